@@ -1,0 +1,23 @@
+"""The model, its tokenizer, the sampler, the cache and the analyses that pages draw.
+
+`Workbench().open(Run(prompt="Hello"))` gives a `Walk`, which every function in
+`inference.analyses` takes as its first argument. Importing this package does not import torch.
+"""
+
+from inference.decoding.settings import Sampling
+from inference.errors import InputError
+from inference.run import DEFAULT_MODEL, Draw, Edits, Run
+from inference.text.messages import Message
+from inference.workbench import Walk, Workbench
+
+__all__ = [
+    "DEFAULT_MODEL",
+    "Draw",
+    "Edits",
+    "InputError",
+    "Message",
+    "Run",
+    "Sampling",
+    "Walk",
+    "Workbench",
+]

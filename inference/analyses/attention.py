@@ -1,0 +1,108 @@
+"""One attention head, from the making of its query to what it adds to the stream."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inference.arrays import Array, largest, to_numpy, window
+from inference.workbench import Walk
+
+SIDE = 12  # the most rows and columns that stay readable with a number in each cell
+
+
+@dataclass(frozen=True)
+class Head:
+    rows: range  # the queries shown
+    queries: Array  # [row, d_head], after RoPE
+    keys: Array  # [key, d_head], after RoPE, for the whole text
+    values: Array  # [key, d_head]
+    scale: float
+    scores: Array  # [row, key], scaled but not masked
+    weights: Array  # [row, key]
+    output: Array  # [row, d_head]
+
+
+def head(walk: Walk, layer: int, index: int, position: int) -> Head:
+    rows, kv_head = window(position, len(walk.ids), SIDE), walk.info.kv_head(index)
+    taps = walk.trace.replay(layer, rows)
+    return Head(
+        rows=rows,
+        queries=to_numpy(taps.get("q_rope", taps["q"])[index]),
+        keys=to_numpy(walk.trace.keys(layer)[kv_head]),
+        values=to_numpy(walk.trace.values(layer)[kv_head]),
+        scale=walk.model.blocks[layer].attention.scale,
+        scores=to_numpy(taps["attn_scores"][index]),
+        weights=to_numpy(taps["attn_weights"][index]),
+        output=to_numpy(taps["head_out"][index]),
+    )
+
+
+def without_sink(weights: Array) -> Array:
+    """Drop the first key, and share each row out again among the others."""
+    rest = weights.copy()
+    rest[..., 0] = 0
+    shares: Array = rest / np.maximum(rest.sum(axis=-1, keepdims=True), 1e-30)
+    return shares
+
+
+def notable_keys(weights: Array, rows: range, always: list[int]) -> list[int]:
+    """The columns worth showing: all of a short text, else those that these rows read most."""
+    if weights.shape[1] <= SIDE:
+        return list(range(weights.shape[1]))
+    interest = weights.max(axis=0)[: rows.stop].astype(np.float64)
+    interest[always] = np.inf
+    return sorted(largest(interest, SIDE))
+
+
+@dataclass(frozen=True)
+class Projection:
+    """whole[start + element] = normed · row + bias."""
+
+    normed: Array  # [d_model]
+    row: Array  # [d_model]
+    bias: float
+    whole: Array  # [heads * d_head], all heads side by side, before RoPE
+    start: int  # where this head's piece begins
+
+
+def projection(
+    walk: Walk, layer: int, index: int, position: int, which: str, element: int
+) -> Projection:
+    """One element of a token's query, key or value; `which` is "q", "k" or "v"."""
+    attention = walk.model.blocks[layer].attention
+    matrix = {"q": attention.query, "k": attention.key, "v": attention.value}[which]
+    start = (index if which == "q" else walk.info.kv_head(index)) * attention.d_head
+    taps = walk.trace.replay(layer, [position])
+    return Projection(
+        normed=to_numpy(taps["attn_in"][0]),
+        row=to_numpy(matrix.weight[start + element]),
+        bias=0.0 if matrix.bias is None else float(matrix.bias[start + element]),
+        whole=to_numpy(taps[which][:, 0].flatten()),
+        start=start,
+    )
+
+
+@dataclass(frozen=True)
+class Joined:
+    """added = shares summed over the heads, plus bias."""
+
+    outputs: Array  # [head, d_head]
+    shares: Array  # [head, d_model]: each head's output through its columns of the output matrix
+    bias: Array  # [d_model]
+    added: Array  # [d_model]
+    ffn_added: Array  # [d_model], by the FFN of the same layer
+
+
+def joined(walk: Walk, layer: int, position: int) -> Joined:
+    output = walk.model.blocks[layer].attention.output
+    taps = walk.trace.replay(layer, [position], keep=("head_out", "attn_out", "ffn_out"))
+    heads = taps["head_out"][:, 0]  # [head, d_head]
+    columns = output.weight.reshape(-1, *heads.shape)  # [d_model, head, d_head]
+    added = to_numpy(taps["attn_out"][0])
+    return Joined(
+        outputs=to_numpy(heads),
+        shares=to_numpy((columns * heads).sum(dim=-1).T),
+        bias=np.zeros_like(added) if output.bias is None else to_numpy(output.bias),
+        added=added,
+        ffn_added=to_numpy(taps["ffn_out"][0]),
+    )

@@ -1,0 +1,84 @@
+"""The KV cache: what it holds, what it saves, and what can be reused."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inference.analyses.stopwatch import Disturbance, Timed, timed_generation, warm_up
+from inference.arrays import Array, to_numpy, window
+from inference.run import Run
+from inference.text.token import Token
+from inference.traces import TraceStore
+from inference.workbench import Walk
+
+
+@dataclass(frozen=True)
+class Stored:
+    rows: range
+    keys: Array  # [row, d_head]
+    values: Array  # [row, d_head]
+    query: Array  # [d_head], of the token at the focus
+    read: Array  # [row]: its attention weights
+    lengths: tuple[int, ...]
+    sizes: tuple[int, ...]  # bytes in the cache's tensors at each of those lengths
+
+
+def stored(walk: Walk, layer: int, head: int, position: int) -> Stored:
+    """The cache just after the pass that computed `position`."""
+    filled = max(position + 1, len(walk.prompt_ids))  # prefill writes the whole prompt at once
+    trace, rows, kv_head = walk.trace, window(position, filled, 9), walk.info.kv_head(head)
+    taps = trace.replay(layer, [position])
+    lengths = sorted({round(x) for x in np.linspace(1, filled, min(filled, 24))})
+    return Stored(
+        rows=rows,
+        keys=to_numpy(trace.keys(layer)[kv_head, rows.start : rows.stop]),
+        values=to_numpy(trace.values(layer)[kv_head, rows.start : rows.stop]),
+        query=to_numpy(taps.get("q_rope", taps["q"])[head, 0]),
+        read=to_numpy(taps["attn_weights"][head, 0, rows.start : rows.stop]),
+        lengths=tuple(lengths),
+        sizes=tuple(trace.cache.first(length).nbytes for length in lengths),
+    )
+
+
+@dataclass(frozen=True)
+class Race:
+    cached: Timed
+    uncached: Timed
+    logit_gap: float  # the largest difference, over the steps at which the texts agree
+    disturbance: float
+
+
+def race(walk: Walk, length: int, _ticket: str) -> Race:
+    """The same generation from the prompt, twice, reusing nothing. Each ticket measures anew."""
+    start = walk.but(draws=(), max_new_tokens=length)
+    warm_up(walk)
+    with_cache: list[Array] = []
+    without: list[Array] = []
+    with Disturbance() as disturbance:
+        cached = timed_generation(start, True, with_cache.append)
+        uncached = timed_generation(start, False, without.append)
+    gaps = [
+        float(abs(a - b).max())
+        for step, (a, b) in enumerate(zip(with_cache, without, strict=False))
+        if cached.tokens[:step] == uncached.tokens[:step]
+    ]
+    return Race(cached, uncached, max(gaps, default=0.0), disturbance.share)
+
+
+@dataclass(frozen=True)
+class Reuse:
+    tokens: tuple[Token, ...]  # of the changed run
+    computed: int  # positions that went through the model for it
+    logit_gap: float  # against computing all of it afresh
+
+
+def reuse(walk: Walk, changed: Run) -> Reuse:
+    """Give a store of traces this run and then a changed one, and count what the second costs."""
+    other, edits = walk.bench.open(changed), walk.run.edits
+    store = TraceStore(0)
+    store.trace(walk.model, edits, walk.ids)
+    before = store.positions_computed
+    reused = store.trace(walk.model, edits, other.ids).logits()
+    computed = store.positions_computed - before
+    afresh = TraceStore(0).trace(walk.model, edits, other.ids).logits()
+    return Reuse(other.tokens, computed, float((reused - afresh).abs().max()))

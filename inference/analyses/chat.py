@@ -1,0 +1,49 @@
+"""A chat as the model sees it: one sequence of tokens."""
+
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from inference.decoding.generation import output_text
+from inference.text.reply import CLOSE, ToolCall, reasoning_length, tool_calls
+from inference.text.template import prompt_text
+from inference.text.token import Token
+from inference.traces import shared_prefix
+from inference.workbench import Walk
+
+KINDS = ("template", "typed", "reasoning", "output")
+
+
+@dataclass(frozen=True)
+class Transcript:
+    tokens: tuple[Token, ...]
+    kinds: tuple[str, ...]  # one of KINDS for each token
+    answer: str  # the reply without its reasoning
+    calls: tuple[ToolCall, ...]
+    tools_ignored: bool
+
+
+def transcript(walk: Walk) -> Transcript:
+    run, tokenizer, n_prompt = walk.run, walk.tokenizer, len(walk.prompt_ids)
+    text = prompt_text(tokenizer, run)
+    spans = [_span_of_message(walk, text, index) for index in range(len(run.messages))]
+    kinds = [
+        "typed" if any(max(start, a) < min(end, b) for a, b in spans) else "template"
+        for start, end in tokenizer.encoding(text, framed=False).offsets
+    ]
+    reply = [token.bytes for token in walk.tokens[n_prompt:]]
+    thought = reasoning_length(text.encode(), b"".join(reply))
+    starts = list(accumulate(map(len, reply), initial=0))[:-1]
+    kinds += ["reasoning" if start < thought else "output" for start in starts]
+    answer = output_text(walk)
+    if thought:
+        answer = answer.partition(CLOSE.decode())[2].lstrip()
+    ignored = bool(run.tools) and text == prompt_text(tokenizer, replace(run, tools=""))
+    return Transcript(walk.tokens, tuple(kinds), answer, tool_calls(answer), ignored)
+
+
+def _span_of_message(walk: Walk, text: str, index: int) -> tuple[int, int]:
+    """Where a message's own words stand: the part of the text that changes when they do."""
+    messages = list(walk.run.messages)
+    messages[index] = replace(messages[index], content="\U0010fffd")
+    other = prompt_text(walk.tokenizer, replace(walk.run, messages=tuple(messages)))
+    return shared_prefix(text, other), len(text) - shared_prefix(text[::-1], other[::-1])

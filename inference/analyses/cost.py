@@ -1,0 +1,20 @@
+"""The size of a model that is never loaded."""
+
+from inference.loading.hub import CONFIG
+from inference.reading import compact_json, read_file
+from inference.sizing.known import KNOWN
+from inference.sizing.size import Size
+from inference.workbench import Walk
+
+
+def size_of_config(_: Walk, text: str) -> Size:
+    from inference.sizing.count import count
+
+    return count(text)
+
+
+def size_of_model(walk: Walk, name: str) -> Size:
+    """A well-known architecture, a folder, or a Hugging Face name: only its config is fetched."""
+    if name in KNOWN:
+        return size_of_config(walk, compact_json(KNOWN[name]))
+    return size_of_config(walk, read_file(walk.bench.files(name).config() / CONFIG))

@@ -1,0 +1,94 @@
+"""The embedding table, and what the layers make of one of its rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inference.arrays import Array, largest, to_numpy
+from inference.errors import InputError, quoted
+from inference.text.token import Token
+from inference.workbench import Walk
+
+
+@dataclass(frozen=True)
+class Lookup:
+    table_tokens: tuple[Token, ...]  # the token's row and those around it
+    table_rows: Array  # [row, d_model]
+    neighbours: tuple[Token, ...]
+    similarity: Array  # [neighbour], cosine
+
+
+def lookup(walk: Walk, position: int) -> Lookup:
+    table, token = walk.model.embeddings, walk.ids[position]
+    start = max(0, min(token - 4, len(table) - 9))
+    ids = range(start, min(start + 9, len(table)))
+    similarity = _similarity(walk, [token])[0]
+    nearest = _nearest(similarity, token, 9)
+    return Lookup(
+        walk.tokenizer.tokens(ids),
+        to_numpy(table[ids.start : ids.stop]),
+        walk.tokenizer.tokens(nearest),
+        similarity[nearest],
+    )
+
+
+@dataclass(frozen=True)
+class Map:
+    tokens: tuple[Token, ...]
+    points: Array  # [token, 2]
+    variance_kept: Array  # [2]: each axis's share of these points' variance
+
+
+def token_map(walk: Walk, positions: range) -> Map:
+    """Some of the text's tokens, each with its nearest neighbours, flattened to two dimensions."""
+    own = list(dict.fromkeys(walk.ids[positions.start : positions.stop]))
+    count = max(2, 16 // len(own))
+    rows = zip(own, _similarity(walk, own), strict=True)
+    ids = list(dict.fromkeys(own + [i for t, row in rows for i in _nearest(row, t, count)]))
+    return Map(walk.tokenizer.tokens(ids), *principal_plane(to_numpy(walk.model.embeddings[ids])))
+
+
+def principal_plane(vectors: Array) -> tuple[Array, Array]:
+    """Principal components: the two directions along which the vectors spread most."""
+    centred = vectors.astype(np.float64) - vectors.mean(axis=0)
+    _, spread, directions = np.linalg.svd(centred, full_matrices=False)
+    return centred @ directions[:2].T, spread[:2] ** 2 / max((spread**2).sum(), 1e-30)
+
+
+@dataclass(frozen=True)
+class TwoContexts:
+    tokens: tuple[Token, Token]
+    similarity: Array  # [depth]: cosine between the two, at the input and after each layer
+    paths: Array  # [2, depth, 2]: the vectors at length 1, on their principal plane
+    variance_kept: Array  # [2]
+
+
+def two_contexts(walk: Walk, word: str, first: str, second: str) -> TwoContexts:
+    (token_a, a), (token_b, b) = (_through_layers(walk, word, text) for text in (first, second))
+    points, kept = principal_plane(np.concatenate([a, b]))
+    return TwoContexts((token_a, token_b), (a * b).sum(axis=-1), points.reshape(2, -1, 2), kept)
+
+
+def _through_layers(walk: Walk, word: str, sentence: str) -> tuple[Token, Array]:
+    """The direction of the word's last token at every depth."""
+    word = word.strip()
+    if not word or word not in sentence:
+        raise InputError(f"The word {quoted(word)} is not in {quoted(sentence)}.")
+    other = walk.with_prompt(sentence)
+    encoding = walk.tokenizer.encoding(sentence, walk.run.plain_specials)
+    position = encoding.char_to_token(sentence.rindex(word) + len(word) - 1)
+    if position is None:
+        raise InputError(f"The tokenizer drops the end of {quoted(word)}.")
+    depths = range(walk.info.n_layers + 1)
+    vectors = np.stack([to_numpy(other.trace.stream(depth)[position]) for depth in depths])
+    return other.tokens[position], vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def _similarity(walk: Walk, ids: list[int]) -> Array:
+    table = walk.model.embeddings
+    lengths = table.norm(dim=-1).clamp(min=1e-12)
+    return to_numpy((table @ table[ids].T).T / lengths / lengths[ids, None])  # [id, vocab]
+
+
+def _nearest(similarity: Array, token: int, count: int) -> list[int]:
+    return [i for i in largest(similarity, count + 1) if i != token][:count]

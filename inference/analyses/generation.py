@@ -1,0 +1,66 @@
+"""Generating for a page: a few tokens at a time, on top of the stored traces."""
+
+import time
+from dataclasses import dataclass, replace
+
+from inference import progress
+from inference.arrays import Array
+from inference.decoding.generation import allowed_next, generate, stop_reason
+from inference.decoding.passes import Passes
+from inference.decoding.sampler import check_token
+from inference.errors import InputError
+from inference.run import Draw
+from inference.text.token import Token
+from inference.workbench import Walk
+
+SLICE = 0.2  # seconds of generating between two updates of the page
+
+
+def more_draws(walk: Walk, until: int) -> tuple[Draw, ...]:
+    """The next draws towards `until` generated tokens. None at all means the run has stopped."""
+    deadline, draws = time.monotonic() + SLICE, []
+    for longer in generate(walk, walk.next_logits):
+        draws.append(longer.run.draws[-1])
+        if len(longer.run.draws) >= until or time.monotonic() > deadline:
+            break
+    return tuple(draws)
+
+
+def forced_draw(walk: Walk, token: int) -> Draw:
+    """A token of the visitor's choosing, if it may come next."""
+    check_token(token, walk.info.vocab_size)
+    if stop_reason(walk):
+        raise InputError("The run has stopped. Step back before forcing a token.")
+    allowed = allowed_next(walk)
+    if allowed is not None and not allowed[token]:
+        raise InputError(f"The schema does not allow {walk.tokenizer.token(token).label} here.")
+    return Draw(token, walk.run.sampling)
+
+
+def tokens_of(walk: Walk, ids: tuple[int, ...]) -> tuple[Token, ...]:
+    for token in ids:
+        check_token(token, walk.info.vocab_size)
+    return walk.tokenizer.tokens(ids)
+
+
+@dataclass(frozen=True)
+class Seeds:
+    outputs: dict[int, tuple[Token, ...]]  # by seed
+    logit_gap: float  # the largest difference between two fresh passes over the prompt
+
+
+def seeds(walk: Walk, count: int, length: int) -> Seeds:
+    """The same prompt and settings under several seeds."""
+    first, outputs = walk.run.sampling.seed, {}
+    for seed in progress.counted(range(first, first + count), "Generating under each seed"):
+        sampling = replace(walk.run.sampling, seed=seed)
+        start = walk.but(draws=(), sampling=sampling, max_new_tokens=length)
+        steps = generate(start, start.next_logits)
+        outputs[seed] = walk.tokenizer.tokens(step.run.draws[-1].token for step in steps)
+    one, two = (_fresh_logits(walk) for _ in range(2))
+    return Seeds(outputs, float(abs(one - two).max()))
+
+
+def _fresh_logits(walk: Walk) -> Array:
+    progress.report("Running the prompt afresh")
+    return Passes(walk.model, walk.run.edits).prefill(walk.prompt_ids)

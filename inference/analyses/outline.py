@@ -1,0 +1,36 @@
+"""What every page needs to know about a run."""
+
+from dataclasses import dataclass
+
+from inference.decoding.generation import output_text, stop_reason
+from inference.model.info import ModelInfo
+from inference.text.template import prints_date
+from inference.text.token import Token
+from inference.workbench import Walk
+
+
+@dataclass(frozen=True)
+class Outline:
+    info: ModelInfo
+    tokens: tuple[Token, ...]
+    n_prompt: int
+    window: int
+    stop_reason: str | None
+    output: str
+    has_template: bool
+    prints_date: bool
+    device_asked_for: str
+
+
+def outline(walk: Walk) -> Outline:
+    return Outline(
+        info=walk.info,
+        tokens=walk.tokens,
+        n_prompt=len(walk.prompt_ids),
+        window=walk.window,
+        stop_reason=stop_reason(walk),
+        output=output_text(walk),
+        has_template=bool(walk.tokenizer.wrapped.chat_template),
+        prints_date=prints_date(walk.tokenizer),
+        device_asked_for=walk.bench.device,
+    )

@@ -1,0 +1,103 @@
+"""How a model knows the order of its tokens."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inference.analyses.logits import Candidate, likeliest
+from inference.arrays import Array, to_numpy
+from inference.errors import InputError
+from inference.text.token import Token
+from inference.workbench import Walk
+
+KEYS = 8
+
+
+def _keys_before(position: int) -> range:
+    return range(max(0, position + 1 - KEYS), position + 1)
+
+
+@dataclass(frozen=True)
+class Rotation:
+    keys: range
+    query: Array  # [d_head], before RoPE
+    query_turned: Array
+    key: Array  # [key, d_head], before RoPE
+    key_turned: Array
+    value: Array  # [key, d_head]
+    frequencies: Array  # [d_head / 2]
+    magnitude: float
+    scale: float
+    scores: Array  # [key], as the model computed them
+
+
+def rotation(walk: Walk, layer: int, head: int, position: int) -> Rotation:
+    rope, keys = walk.model.rope, _keys_before(position)
+    if rope is None:
+        raise InputError(f"{walk.info.name} has no RoPE.")
+    taps, kv_head = walk.trace.replay(layer, keys), walk.info.kv_head(head)
+    return Rotation(
+        keys=keys,
+        query=to_numpy(taps["q"][head, -1]),
+        query_turned=to_numpy(taps["q_rope"][head, -1]),
+        key=to_numpy(taps["k"][kv_head]),
+        key_turned=to_numpy(taps["k_rope"][kv_head]),
+        value=to_numpy(taps["v"][kv_head]),
+        frequencies=to_numpy(rope.frequencies),
+        magnitude=rope.magnitude,
+        scale=walk.model.blocks[layer].attention.scale,
+        scores=to_numpy(taps["attn_scores"][head, -1, keys.start : keys.stop]),
+    )
+
+
+@dataclass(frozen=True)
+class LearnedPositions:
+    table: Array  # [position, dimension]: the first rows and columns
+    token: Array  # [d_model]
+    position: Array  # [d_model]
+    total: Array  # [d_model], what enters the first layer
+
+
+def learned_positions(walk: Walk, position: int) -> LearnedPositions:
+    table = walk.model.position_table
+    if table is None:
+        raise InputError(f"{walk.info.name} has no table of positions.")
+    return LearnedPositions(
+        table=to_numpy(table[:, :48]),
+        token=to_numpy(walk.model.embeddings[walk.ids[position]]),
+        position=to_numpy(table[position + walk.run.edits.first_position]),
+        total=to_numpy(walk.trace.stream(0)[position]),
+    )
+
+
+@dataclass(frozen=True)
+class Shifted:
+    keys: range
+    before: Array  # [key], scores
+    after: Array  # [key]
+
+
+def shifted(walk: Walk, layer: int, head: int, position: int, shift: int) -> Shifted:
+    """Run the whole model again with every position `shift` later, and compare one row's scores."""
+    keys, edits = _keys_before(position), walk.run.edits
+    moved = walk.but(edits=replace(edits, first_position=edits.first_position + shift), window=None)
+    before, after = (
+        to_numpy(w.trace.replay(layer, [position])["attn_scores"][head, 0, keys.start : keys.stop])
+        for w in (walk, moved)
+    )
+    return Shifted(keys, before, after)
+
+
+@dataclass(frozen=True)
+class Reading:
+    tokens: tuple[Token, ...]
+    scores: Array  # [query, key], NaN where masked
+    prediction: tuple[Candidate, ...]
+
+
+def reading(walk: Walk, prompt: str, layer: int, head: int) -> Reading:
+    """One head's scores on a short text of its own, and what the model expects next."""
+    other = walk.with_prompt(prompt)
+    scores = to_numpy(other.trace.replay(layer, range(len(other.ids)))["attn_scores"][head])
+    visible = np.tri(len(scores), dtype=bool)
+    return Reading(other.tokens, np.where(visible, scores, np.nan), likeliest(other, -1, 3))

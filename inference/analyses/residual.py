@@ -1,0 +1,105 @@
+"""The residual stream: what is added to it, what it would predict, and who gets the credit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inference.analyses.attention import joined
+from inference.analyses.logits import Candidate, candidates
+from inference.arrays import Array, to_numpy, window
+from inference.decoding.sampler import check_token
+from inference.workbench import Walk
+
+
+@dataclass(frozen=True)
+class Additions:
+    """stream[n + 1] = stream[n] + attention[n] + ffn[n], for one token."""
+
+    stream: Array  # [layer + 1, d_model]
+    attention: Array  # [layer, d_model]
+    ffn: Array  # [layer, d_model]
+
+
+def additions(walk: Walk, position: int) -> Additions:
+    trace, n_layers = walk.trace, walk.info.n_layers
+    taps = [trace.replay(layer, [position], ("attn_out", "ffn_out")) for layer in range(n_layers)]
+    return Additions(
+        stream=np.stack([to_numpy(trace.stream(i)[position]) for i in range(n_layers + 1)]),
+        attention=np.stack([to_numpy(layer["attn_out"][0]) for layer in taps]),
+        ffn=np.stack([to_numpy(layer["ffn_out"][0]) for layer in taps]),
+    )
+
+
+@dataclass(frozen=True)
+class WorkedNorm:
+    """normed = (stream − mean) ÷ size × gain + bias, where size = √(mean square + epsilon)."""
+
+    stream: Array  # [d_model]
+    mean: float  # 0 for a norm that subtracts none
+    epsilon: float
+    size: float
+    gain: Array  # [d_model]
+    bias: Array | None
+    normed: Array  # [d_model], as recorded
+
+
+def worked_norm(walk: Walk, layer: int, position: int) -> WorkedNorm:
+    norm, stream = walk.model.blocks[layer].attention_norm, walk.trace.stream(layer)[position]
+    return WorkedNorm(
+        stream=to_numpy(stream),
+        mean=float(stream.mean()) if norm.subtracts_mean else 0.0,
+        epsilon=norm.epsilon,
+        size=float(norm.size(norm.centre(stream))),
+        gain=to_numpy(norm.gain),
+        bias=None if norm.bias is None else to_numpy(norm.bias),
+        normed=to_numpy(walk.trace.replay(layer, [position], ["attn_in"])["attn_in"][0]),
+    )
+
+
+@dataclass(frozen=True)
+class Lens:
+    rows: range
+    best: tuple[tuple[Candidate, ...], ...]  # [layer][row]: the likeliest token after that layer
+
+
+def lens(walk: Walk, position: int) -> Lens:
+    """The logit lens: send each layer's output straight to the final norm and the unembedding."""
+    import torch
+
+    rows, n_layers = window(position, len(walk.ids), 8), walk.info.n_layers
+    streams = [walk.trace.stream(i + 1)[rows.start : rows.stop] for i in range(n_layers)]
+    logits = to_numpy(walk.model.logits(torch.cat(streams))).reshape(n_layers, len(rows), -1)
+    best = (tuple(candidates(walk, x, [int(x.argmax())])[0] for x in layer) for layer in logits)
+    return Lens(rows, tuple(best))
+
+
+@dataclass(frozen=True)
+class Credit:
+    """Parts of one logit. With the final norm's size held fixed, they add up to it."""
+
+    chosen: Candidate
+    embedding: float  # a learned position included
+    heads: Array  # [layer, head]
+    ffns: Array  # [layer]
+    biases: float  # of attention's output matrices, the final norm and the unembedding
+
+
+def credit(walk: Walk, position: int, token: int) -> Credit:
+    check_token(token, walk.info.vocab_size)
+    model, trace = walk.model, walk.trace
+    norm, row = model.final_norm, model.unembedding.weight[token]
+    size = norm.size(norm.centre(trace.stream(-1)[position]))
+    direction = to_numpy(norm.centre(row * norm.gain) / size).astype(np.float64)  # [d_model]
+    layers = [joined(walk, layer, position) for layer in range(walk.info.n_layers)]
+    biases = sum(float(layer.bias @ direction) for layer in layers)
+    if norm.bias is not None:
+        biases += float(row @ norm.bias)
+    if model.unembedding.bias is not None:
+        biases += float(model.unembedding.bias[token])
+    return Credit(
+        chosen=candidates(walk, to_numpy(trace.logits(position)), [token])[0],
+        embedding=float(to_numpy(trace.stream(0)[position]) @ direction),
+        heads=np.stack([layer.shares @ direction for layer in layers]),
+        ffns=np.array([layer.ffn_added @ direction for layer in layers]),
+        biases=biases,
+    )

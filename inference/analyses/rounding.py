@@ -1,0 +1,69 @@
+"""What rounding the KV cache costs in accuracy and saves in bytes."""
+
+import math
+from dataclasses import dataclass, replace
+
+from inference import progress
+from inference.decoding.generation import generate
+from inference.decoding.passes import Passes
+from inference.model.info import ModelInfo
+from inference.run import CACHE_BITS
+from inference.text.token import Token
+from inference.traces import TraceStore
+from inference.workbench import Walk
+
+LENGTH = 16  # tokens generated for the comparison
+MEASURED = 32  # the last positions of the text, over which errors are averaged
+SCALE_BYTES = 8  # each vector also stores its lowest value and its step, in float32
+
+
+def bytes_per_token(info: ModelInfo, bits: int) -> int:
+    vectors = 2 * info.n_layers * info.n_kv_heads
+    return vectors * (math.ceil(info.d_head * bits / 8) + SCALE_BYTES)
+
+
+def continuation(walk: Walk, bits: int, rotation: bool) -> tuple[Token, ...]:
+    """What the prompt leads to when generation runs on a cache rounded like this (0: exact)."""
+    start = _rounded(walk, bits, rotation).but(draws=(), max_new_tokens=LENGTH)
+    ids = []
+    for step in generate(start, Passes(start.model, start.run.edits).next_logits):
+        progress.report("Generating", len(ids) / LENGTH)
+        ids.append(step.run.draws[-1].token)
+    return walk.tokenizer.tokens(ids)
+
+
+@dataclass(frozen=True)
+class Damage:
+    bits: int
+    rotation: bool
+    attention_moved: float  # share of a row's weight that goes to other keys, over all heads
+    divergence: float  # KL(exact ‖ rounded) of the next-token distribution, in nats
+
+
+def damage(walk: Walk, more: tuple[int, ...]) -> tuple[Damage, ...]:
+    """Every way of rounding, against the exact cache, on the prompt followed by `more`."""
+    import torch
+
+    ids = walk.prompt_ids + more
+    rows = range(max(0, len(ids) - MEASURED), len(ids))
+
+    def measure(bits: int, rotation: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        trace = TraceStore(0).trace(walk.model, _rounded(walk, bits, rotation).run.edits, ids)
+        layers = range(walk.info.n_layers)
+        weights = [trace.replay(i, rows, ["attn_weights"])["attn_weights"] for i in layers]
+        logits = walk.model.logits(trace.stream(-1)[rows.start :])
+        return torch.stack(weights), logits.cpu().double().log_softmax(dim=-1)
+
+    exact_weights, exact = measure(0, False)
+    found = []
+    ways = [(bits, rotation) for bits in CACHE_BITS for rotation in (False, True)]
+    for bits, rotation in progress.counted(ways, "Rounding the cache in every way"):
+        weights, rounded = measure(bits, rotation)
+        moved = (weights - exact_weights).abs().sum(dim=-1).mean() / 2
+        divergence = (exact.exp() * (exact - rounded)).sum(dim=-1).mean()
+        found.append(Damage(bits, rotation, float(moved), float(divergence)))
+    return tuple(found)
+
+
+def _rounded(walk: Walk, bits: int, rotation: bool) -> Walk:
+    return walk.but(edits=replace(walk.run.edits, cache_bits=bits, cache_rotation=rotation))

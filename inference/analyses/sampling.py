@@ -1,0 +1,98 @@
+"""What the sampler has to choose from, on the model's logits or on a small example."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inference.analyses.logits import Candidate, candidates, logits_at
+from inference.arrays import Array, largest, softmax, to_numpy
+from inference.decoding import sampler
+from inference.decoding.generation import allowed_next
+from inference.decoding.settings import Sampling
+from inference.errors import InputError, quoted
+from inference.reading import parse_number
+from inference.text.token import visible
+from inference.workbench import Walk
+
+ROWS = 8
+NAMED = 1000
+
+
+@dataclass(frozen=True)
+class Field:
+    """The contenders, by place: likeliest first, after bias, penalty and schema."""
+
+    ranked: Array  # [vocab] logits
+    ids: Array  # [vocab]
+    raw: Array  # [vocab]: the model's own logits, in the same order
+    labels: dict[int, str]  # by place: the leaders, the rows and the winner
+    rows: tuple[int, ...]  # places worth a bar of their own
+    step: int  # which of the seed's random numbers decides here
+
+
+def field(walk: Walk, position: int) -> Field:
+    step = max(0, position + 1 - len(walk.prompt_ids))
+    settings, raw = walk.run.sampling, to_numpy(walk.trace.logits(position))
+    allowed = allowed_next(walk.bench.open(walk.run.rewound(step)))
+    logits = sampler.adjust(raw, walk.ids[: position + 1], settings, allowed)
+    ids = sampler.rank(logits)
+    ranked, raw = logits[ids], raw[ids]
+    demoted = sorted(place for place in largest(raw, 3) if place >= ROWS - 3)
+    leaders = [place for place in range(min(ROWS, len(ids))) if place not in demoted]
+    rows = sorted(leaders[: ROWS - len(demoted)] + demoted)
+    random = sampler.random_numbers(settings.seed, step + 1)[-1]
+    winner = int(sampler.raffle(sampler.stages(ranked, settings)[-1].chances, random))
+    places = {*range(min(NAMED, len(ids))), *rows, winner}
+    labels = {place: walk.tokenizer.token(int(ids[place])).label for place in places}
+    return Field(ranked, ids, raw, labels, tuple(rows), step)
+
+
+def example_field(text: str) -> Field:
+    """A made-up vocabulary, typed as `Mat 60, Floor 20`. Each logit is the log of its tickets."""
+    entries = [entry.strip().rpartition(" ") for entry in text.split(", ") if entry.strip()]
+    if not 1 <= len(entries) <= ROWS or not all(word for word, _, _ in entries):
+        raise InputError(f"Give 1 to {ROWS} words with their tickets, such as: Mat 60, Floor 20")
+    tickets = np.array([parse_number(n, f"The count for {quoted(w)}") for w, _, n in entries])
+    if tickets.min() <= 0:
+        raise InputError("Every word needs more than 0 tickets.")
+    logits = np.log(tickets).astype(np.float32)
+    ids = sampler.rank(logits)
+    labels = {place: visible(entries[i][0].strip()) for place, i in enumerate(ids)}
+    return Field(logits[ids], ids, logits[ids], labels, tuple(labels), 0)
+
+
+def many_draws(contenders: Field, settings: Sampling, count: int) -> tuple[Array, Array]:
+    """Wins by place in `count` raffles, and the wins that the chances lead us to expect."""
+    chances = sampler.stages(contenders.ranked, settings)[-1].chances
+    winners = sampler.raffle(chances, sampler.random_numbers(settings.seed, count))
+    return np.bincount(winners, minlength=len(chances)), chances * count
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """What a schema did at one step."""
+
+    step: int
+    wanted: Candidate  # the model's favourite
+    wanted_allowed: bool
+    n_allowed: int
+    best_allowed: tuple[Candidate, ...]
+    removed: float  # the model's probability on tokens that the schema rules out
+    drawn: Candidate
+
+
+def constraints(walk: Walk) -> tuple[Constraint, ...]:
+    last_of_prompt, found = len(walk.prompt_ids) - 1, []
+    for position, logits in logits_at(walk, range(last_of_prompt, len(walk.ids) - 1)):
+        step = position - last_of_prompt
+        made = walk.run.draws[step]
+        allowed = allowed_next(walk.but(draws=walk.run.draws[:step], sampling=made.sampling))
+        if allowed is None:
+            continue
+        n_allowed = int(allowed.sum())
+        best = largest(np.where(allowed, logits, -np.inf), min(4, n_allowed))
+        wanted, drawn, *rest = candidates(walk, logits, [int(logits.argmax()), made.token, *best])
+        removed = float(softmax(logits)[~allowed].sum())
+        permitted = bool(allowed[wanted.token.id])
+        found.append(Constraint(step, wanted, permitted, n_allowed, tuple(rest), removed, drawn))
+    return tuple(found)

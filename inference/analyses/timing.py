@@ -1,0 +1,210 @@
+"""Where a request's time goes. Nothing here reuses a trace, and each ticket measures anew."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice, pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from inference import progress
+from inference.analyses.stopwatch import (
+    Disturbance,
+    Timed,
+    clock,
+    seconds_of,
+    timed_generation,
+    warm_up,
+)
+from inference.arrays import Array
+from inference.decoding.passes import Passes
+from inference.errors import InputError
+from inference.text.template import prompt_ids
+from inference.workbench import Walk
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from inference.model.cache import KVCache
+
+REPEATS = 3
+STAGES = {  # each ends at this tap
+    "attn_in": "Norms and adding",
+    "v": "Making Q, K and V",
+    "v_stored": "Positions",
+    "head_out": "Attention",
+    "attn_out": "Output matrix",
+    "ffn_in": "Norms and adding",
+    "ffn_out": "FFN",
+}
+
+
+@dataclass(frozen=True)
+class Requests:
+    tokenize: Array  # [repeat] seconds
+    generations: tuple[Timed, ...]  # [repeat]
+    disturbance: float
+
+
+def requests(walk: Walk, length: int, _ticket: str) -> Requests:
+    start = walk.but(draws=(), max_new_tokens=length)
+    if len(start.ids) >= start.window:
+        raise InputError("The prompt fills the context window, so there is no request to time.")
+    warm_up(walk)
+    with Disturbance() as disturbance:
+        tokenize = _repeated(walk, lambda: prompt_ids(walk.tokenizer, walk.run))
+        generations = tuple(timed_generation(start, use_cache=True) for _ in range(REPEATS))
+    return Requests(tokenize, generations, disturbance.share)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    lengths: tuple[int, ...]
+    prefill: Array  # [length, repeat] seconds to the first token
+    cached: Array  # [length, repeat] seconds for one more token
+    uncached: Array  # [length, repeat]
+    disturbance: float
+
+
+def scaling(walk: Walk, lengths: tuple[int, ...], _ticket: str) -> Scaling:
+    """The prompt's tokens are repeated to each length: time does not depend on which they are."""
+    lengths = _fitting(walk, lengths)
+    with Disturbance() as disturbance:
+        times = [_at_length(walk, n) for n in progress.counted(lengths, "Timing each length")]
+    prefill, cached, uncached = np.stack(times, axis=1)
+    return Scaling(lengths, prefill, cached, uncached, disturbance.share)
+
+
+def _at_length(walk: Walk, length: int) -> Array:
+    passes, ids = Passes(walk.model, walk.run.edits), _filler(walk, length + 1)
+    prefill = _repeated(walk, lambda: passes.prefill(ids[:-1]))
+    cached = _decodes(walk, passes, length)
+    return np.stack([prefill, cached, _repeated(walk, lambda: passes.prefill(ids))])
+
+
+@dataclass(frozen=True)
+class ByStage:
+    length: int
+    names: tuple[str, ...]
+    prefill: Array  # [repeat, stage] seconds
+    decode: Array  # [repeat, stage]
+    disturbance: float
+
+
+def by_stage(walk: Walk, length: int, _ticket: str) -> ByStage:
+    (length,) = _fitting(walk, (length,))
+    ids, prefill, decode = _filler(walk, length), [], []
+    with Disturbance() as disturbance:
+        for _ in progress.counted(range(REPEATS + 1), "Timing each stage"):
+            cache = walk.model.empty_cache()
+            prefill.append(_staged_pass(walk, ids, cache))
+            decode.append(_staged_pass(walk, ids[:1], cache))
+    a, b = (np.array([list(run.values()) for run in runs[1:]]) for runs in (prefill, decode))
+    return ByStage(length, tuple(prefill[0]), a, b, disturbance.share)
+
+
+def _staged_pass(walk: Walk, ids: Sequence[int], cache: KVCache) -> dict[str, float]:
+    """Read the clock at the taps between the stages."""
+    from inference.model.tap import Tap
+
+    def mark(stage: str, tensor: Tensor) -> Tensor:
+        marks.append((stage, clock(walk)))
+        return tensor
+
+    taps = {
+        f"layers.{layer}.{name}": partial(mark, stage)
+        for layer in range(walk.info.n_layers)
+        for name, stage in STAGES.items()
+    }
+    marks = [("", clock(walk))]
+    mark("Logits", walk.model.logits(walk.model.forward(ids, cache, Tap(edits=taps))[-1:]))
+    totals: dict[str, float] = {}
+    for (_, start), (stage, end) in pairwise(marks):
+        totals[stage] = totals.get(stage, 0.0) + end - start
+    return totals
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    flops: float  # calculated
+    bytes: float  # calculated
+    seconds: Array  # [repeat], measured
+
+
+@dataclass(frozen=True)
+class Roofline:
+    bandwidth: float  # bytes a second, the best measured
+    peak: float  # FLOP a second, the best measured
+    workloads: tuple[Workload, ...]
+    disturbance: float
+
+    def predicted(self, work: Workload) -> float:
+        """A pass can be no quicker than its arithmetic, nor than reading its operands."""
+        return max(work.flops / self.peak, work.bytes / self.bandwidth)
+
+
+def roofline(walk: Walk, lengths: tuple[int, ...], _ticket: str) -> Roofline:
+    lengths, passes = _fitting(walk, lengths), Passes(walk.model, walk.run.edits)
+    with Disturbance() as disturbance:
+        bandwidth, peak = _device_limits(walk)
+        work = []
+        for n in progress.counted(lengths, "Timing prefill and decode"):
+            seconds = _repeated(walk, partial(passes.prefill, _filler(walk, n)))
+            work.append(Workload(f"Prefill, {n} tokens", *pass_cost(walk, n, n), seconds))
+        seconds = _decodes(walk, passes, n)
+        work.insert(0, Workload("Decode, 1 token", *pass_cost(walk, 1, n + 1), seconds))
+    return Roofline(bandwidth, peak, tuple(work), disturbance.share)
+
+
+def pass_cost(walk: Walk, new: int, total: int) -> tuple[float, float]:
+    """FLOP and bytes read for `new` tokens in a context of `total`; logits for the last only."""
+    info = walk.info
+    attention = 2 * (info.n_heads + info.n_kv_heads) * info.d_head * info.d_model
+    ffn = (3 if info.gated else 2) * info.d_ffn * info.d_model
+    layers, unembedding = info.n_layers * (attention + ffn), info.vocab_size * info.d_model
+    mixing = 4 * info.n_layers * info.n_heads * info.d_head * new * total  # Q·K, and weights × V
+    read = (layers + unembedding) * info.value_bytes + total * info.kv_bytes_per_token
+    return 2 * layers * new + 2 * unembedding + mixing, read
+
+
+def _device_limits(walk: Walk) -> tuple[float, float]:
+    """Read a matrix far larger than any processor cache; then multiply two that keep it busy."""
+    from inference.model.kernels import linear
+
+    progress.report("Measuring the device")
+    ones = walk.model.embeddings.new_ones
+    side = 1024 if walk.info.device == "cpu" else 4096
+    large, square, vector = ones(65536, 1024), ones(side, side), ones(1, 1024)
+    reads = (large.sum, lambda: linear(vector, large, None))
+    reading = min(_repeated(walk, read, 5).min() for read in reads)
+    multiplying = _repeated(walk, lambda: linear(square, square, None), 9).min()
+    return large.nbytes / reading, 2 * side**3 / multiplying
+
+
+def _decodes(walk: Walk, passes: Passes, length: int) -> Array:
+    """Decode steps that each find the same `length` tokens in the cache."""
+
+    def step() -> None:
+        for layer in passes.cache.layers:
+            layer.keys.length = layer.values.length = length
+        passes.decode(walk.prompt_ids[0])
+
+    return _repeated(walk, step)
+
+
+def _repeated(walk: Walk, work: Callable[[], object], repeats: int = REPEATS) -> Array:
+    work()  # to warm up
+    return np.array([seconds_of(walk, work) for _ in range(repeats)])
+
+
+def _filler(walk: Walk, length: int) -> list[int]:
+    return list(islice(cycle(walk.prompt_ids), length))
+
+
+def _fitting(walk: Walk, lengths: tuple[int, ...]) -> tuple[int, ...]:
+    longest = walk.but(window=None).window - 1
+    return tuple(sorted({min(length, longest) for length in lengths}))

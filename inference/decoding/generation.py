@@ -1,0 +1,75 @@
+"""The loop: compute logits, draw a token, append it, until something says stop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from inference.arrays import Array
+from inference.decoding import sampler
+from inference.decoding.grammar import allowed_tokens
+from inference.run import Draw
+
+if TYPE_CHECKING:
+    from inference.workbench import Walk
+
+
+def generate(walk: Walk, next_logits: Callable[[Sequence[int]], Array]) -> Iterator[Walk]:
+    """Yield the run after each new token. The last token drawn is never fed to the model."""
+    while stop_reason(walk) is None:
+        logits = next_logits(walk.ids)  # [vocab]
+        walk = walk.then(draw(walk, logits))
+        yield walk
+
+
+def draw(walk: Walk, logits: Array) -> Draw:
+    settings = walk.run.sampling
+    logits = sampler.adjust(logits, walk.ids, settings, allowed_next(walk))
+    order = sampler.rank(logits)
+    chances = sampler.stages(logits[order], settings)[-1].chances
+    random = sampler.random_numbers(settings.seed, len(walk.run.draws) + 1)[-1]
+    return Draw(int(order[sampler.raffle(chances, random)]), settings, float(random))
+
+
+def stop_reason(walk: Walk) -> str | None:
+    """The model never decides to stop. A stop token is drawn like any other, or a rule applies."""
+    run = walk.run
+    if _ends_in_stop_token(walk):
+        return "stop_token"
+    if run.stop_strings and _first_stop_string(walk) is not None:
+        return "stop_string"
+    if run.max_new_tokens is not None and len(run.draws) >= run.max_new_tokens:
+        return "max_tokens"
+    if len(walk.ids) >= walk.window:
+        return "context_window"
+    return None
+
+
+def output_text(walk: Walk) -> str:
+    """What a user would be shown: no stop token, and nothing from a stop string on."""
+    return _written(walk)[: _first_stop_string(walk)]
+
+
+def allowed_next(walk: Walk) -> Array | None:
+    """What the schema allows next. The JSON began with the first token drawn under it."""
+    schema = walk.run.sampling.schema
+    if not schema:
+        return None
+    under_schema = takewhile(lambda d: d.sampling.schema == schema, reversed(walk.run.draws))
+    written = [d.token for d in under_schema][::-1]
+    return allowed_tokens(schema, written, walk.tokenizer, walk.info)
+
+
+def _ends_in_stop_token(walk: Walk) -> bool:
+    return bool(walk.run.draws) and walk.run.draws[-1].token in walk.info.stop_ids
+
+
+def _written(walk: Walk) -> str:
+    ids = walk.run.generated_ids
+    return walk.tokenizer.text(ids[:-1] if _ends_in_stop_token(walk) else ids)
+
+
+def _first_stop_string(walk: Walk) -> int | None:
+    text = _written(walk)  # searched as text, since a stop string may span tokens
+    return min((text.find(stop) for stop in walk.run.stop_strings if stop in text), default=None)

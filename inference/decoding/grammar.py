@@ -1,0 +1,58 @@
+"""Structured output: llguidance says which tokens keep the text inside a JSON schema."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from inference.arrays import Array
+from inference.errors import InputError, first_line
+from inference.model.info import ModelInfo
+from inference.reading import parse_json
+from inference.text.tokenizer import Tokenizer
+
+# With free whitespace a model may pad for ever. A schema may not switch that, or checks, back.
+_OPTIONS: Any = {"whitespace_flexible": False, "whitespace_pattern": None, "lenient": False}
+
+
+def allowed_tokens(
+    schema: str, written: Sequence[int], tokenizer: Tokenizer, info: ModelInfo
+) -> Array:
+    """True for each token that may come after `written`. Complete JSON allows a stop token."""
+    matcher = _matcher(schema, tokenizer, info).deep_copy()
+    if not matcher.consume_tokens(list(written)):
+        raise InputError("The text so far breaks the schema. Undo the token that was forced.")
+    bits = np.frombuffer(matcher.compute_bitmask(), dtype=np.uint8)
+    if matcher.is_error():
+        raise InputError(f"The schema is too complex: {first_line(Exception(matcher.get_error()))}")
+    return np.unpackbits(bits, bitorder="little")[: info.vocab_size].astype(bool)
+
+
+@lru_cache(maxsize=8)
+def _matcher(schema: str, tokenizer: Tokenizer, info: ModelInfo) -> Any:
+    from llguidance import LLMatcher
+
+    fields = parse_json(schema, "The schema")
+    if not isinstance(fields, dict):
+        raise InputError('The schema must be a JSON object, such as {"type": "string"}.')
+    vocabulary = _vocabulary(tokenizer, info)
+    try:
+        grammar = LLMatcher.grammar_from_json_schema(fields, overrides=_OPTIONS)
+        problem = LLMatcher.validate_grammar(grammar, vocabulary)
+    except ValueError as error:
+        problem = str(error)
+    if problem:
+        raise InputError(f"The schema cannot be used: {first_line(Exception(problem))}")
+    return LLMatcher(vocabulary, grammar, log_level=0)
+
+
+@lru_cache(maxsize=2)
+def _vocabulary(tokenizer: Tokenizer, info: ModelInfo) -> Any:
+    from llguidance import LLTokenizer
+
+    if not info.stop_ids:
+        raise InputError(f"{info.name} has no stop token, so structured output could never end.")
+    return LLTokenizer(
+        tokenizer.backend.to_str(), n_vocab=info.vocab_size, eos_token=list(info.stop_ids)
+    )

@@ -1,0 +1,41 @@
+"""Prefill and decode: the two ways a generation calls the model."""
+
+from collections.abc import Sequence
+
+from inference.arrays import Array, to_numpy
+from inference.model.edits import edits_by_tap
+from inference.model.tap import Tap
+from inference.model.transformer import Transformer
+from inference.run import Edits
+
+
+class Passes:
+    """Runs one generation from nothing, and counts the work it does."""
+
+    def __init__(self, model: Transformer, edits: Edits, use_cache: bool = True) -> None:
+        self.model = model
+        self.use_cache = use_cache
+        self.cache = model.empty_cache()
+        self.positions: list[int] = []  # rows that came out of the model, pass by pass
+        self._tap = Tap(edits=edits_by_tap(edits, len(model.blocks)))
+        self._first = edits.first_position
+
+    def next_logits(self, ids: Sequence[int]) -> Array:
+        """`ids` is the whole text so far."""
+        if self.use_cache and self.cache.length:
+            return self.decode(ids[-1])
+        return self.prefill(ids)
+
+    def prefill(self, ids: Sequence[int]) -> Array:
+        """All tokens in one pass. It fills the cache, and yields the first new token's logits."""
+        self.cache = self.model.empty_cache()
+        return self._last_logits(ids)
+
+    def decode(self, token: int) -> Array:
+        """One token. It reads the stored keys and values, and adds its own."""
+        return self._last_logits([token])
+
+    def _last_logits(self, ids: Sequence[int]) -> Array:
+        stream = self.model.forward(ids, self.cache, self._tap, self._first)  # [token, d_model]
+        self.positions.append(len(stream))
+        return to_numpy(self.model.logits(stream[-1:])[0])  # [vocab]: only the last row is sampled

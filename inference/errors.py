@@ -1,0 +1,31 @@
+"""Errors whose message is written for the person who caused them."""
+
+
+class InputError(ValueError):
+    """Something we were given cannot be used. The message names the cause."""
+
+
+class ModelError(InputError):
+    """A model cannot be found, fetched or run."""
+
+
+class ConsentNeededError(ModelError):
+    """Going on would start a download or open a folder that nobody has agreed to."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name = name
+
+    def __str__(self) -> str:
+        return f"{self.name} has not been opened here yet. It has to be downloaded or read first."
+
+
+def quoted(text: object, most: int = 60) -> str:
+    """Someone's input, short enough to stand in a message."""
+    shown = str(text)
+    return f'"{shown}"' if len(shown) <= most else f'"{shown[:most]}…"'
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

@@ -1,0 +1,27 @@
+"""Norms bring a vector to a standard size before a layer reads it."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Norm:
+    """RMSNorm, or LayerNorm if it subtracts the mean first."""
+
+    gain: Tensor  # [d_model], learned
+    epsilon: float
+    bias: Tensor | None = None  # [d_model], learned
+    subtracts_mean: bool = False
+
+    def __call__(self, x: Tensor) -> Tensor:
+        x = self.centre(x)
+        x = x / self.size(x) * self.gain  # [token, d_model]
+        return x if self.bias is None else x + self.bias
+
+    def centre(self, x: Tensor) -> Tensor:
+        return x - x.mean(dim=-1, keepdim=True) if self.subtracts_mean else x
+
+    def size(self, x: Tensor) -> Tensor:
+        """The root of the mean square. Epsilon keeps it above zero."""
+        return ((x * x).mean(dim=-1, keepdim=True) + self.epsilon).sqrt()  # [token, 1]

@@ -1,0 +1,34 @@
+"""Taps: every intermediate tensor passes through one, by name, to be recorded or edited."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from torch import Tensor
+
+Edit = Callable[[Tensor], Tensor]
+EVERYTHING = "*"
+
+
+@dataclass(frozen=True)
+class Tap:
+    keep: Collection[str] = ()  # names to record, in whichever layer; or (EVERYTHING,)
+    edits: Mapping[str, Edit] = field(default_factory=dict)  # by full name: "layers.3.head_out"
+    recorded: dict[str, Tensor] = field(default_factory=dict)  # by full name
+    prefix: str = ""
+
+    def __call__(self, name: str, tensor: Tensor) -> Tensor:
+        if edit := self.edits.get(self.prefix + name):
+            tensor = edit(tensor)
+        if self._keeps(name):
+            self.recorded[self.prefix + name] = tensor
+        return tensor
+
+    def in_layer(self, layer: int) -> "Tap":
+        return replace(self, prefix=f"layers.{layer}.")
+
+    def watches(self, *names: str) -> bool:
+        """Whether any of these tensors has to exist. If not, a fused kernel may skip them."""
+        return any(self._keeps(name) or self.prefix + name in self.edits for name in names)
+
+    def _keeps(self, name: str) -> bool:
+        return name in self.keep or EVERYTHING in self.keep

@@ -1,0 +1,1 @@
+"""Sizes and speeds calculated from a config alone, without weights."""

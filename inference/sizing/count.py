@@ -1,0 +1,100 @@
+"""Count parameters and cache entries on a model built without memory (torch's meta device)."""
+
+from typing import Any
+
+import torch
+import transformers
+
+from inference.errors import InputError, first_line
+from inference.sizing.config import text_config
+from inference.sizing.size import LayerMemory, Size
+
+_EXPERTS = ("num_local_experts", "n_routed_experts", "num_experts", "moe_num_experts")
+_CHOSEN = ("num_experts_per_tok", "top_k_experts", "moe_topk", "moe_k")
+_FUSED_QKV = ("c_attn", "qkv_proj", "query_key_value", "Wqkv")
+
+
+def count(config_text: str) -> Size:
+    config = text_config(config_text)
+    if config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise InputError(f"{config.model_type} is not a decoder-only language model.")
+    try:
+        with torch.device("meta"):
+            model = transformers.AutoModelForCausalLM.from_config(  # type: ignore[no-untyped-call]
+                config, trust_remote_code=False
+            )
+    except Exception as error:  # whatever this architecture makes of sizes that do not fit
+        raise InputError(f"No model can be built from this config: {first_line(error)}") from None
+    total = sum(parameter.numel() for parameter in model.parameters())  # tied weights count once
+    layers = _decoder_layers(model, config)
+    return Size(
+        model_type=config.model_type,
+        parameters=total,
+        active_parameters=total - _idle_parameters(model, config),
+        window=getattr(config, "max_position_embeddings", None),
+        layers=tuple(_memory(layer, index, config) for index, layer in enumerate(layers)),
+    )
+
+
+def _decoder_layers(model: Any, config: Any) -> Any:
+    for module in model.modules():
+        if isinstance(module, torch.nn.ModuleList) and len(module) == config.num_hidden_layers:
+            return module
+    raise InputError(f"The layers of {config.model_type} are laid out in a way we cannot size.")
+
+
+def _idle_parameters(model: Any, config: Any) -> int:
+    """Those of the routed experts that a token does not go to. Shared experts are always used."""
+    n_experts, chosen = _first(config, _EXPERTS), _first(config, _CHOSEN)
+    routed: int = sum(
+        parameter.numel()
+        for name, parameter in model.named_parameters()
+        if ".experts." in name or (parameter.dim() == 3 and len(parameter) == n_experts)
+    )
+    if not routed:
+        return 0
+    if not n_experts or not chosen or chosen > n_experts:
+        raise InputError("The config does not say how many of how many experts a token uses.")
+    return routed * (n_experts - chosen) // n_experts
+
+
+def _first(config: Any, names: tuple[str, ...]) -> int:
+    return next(
+        (value for name in names if type(value := getattr(config, name, 0)) is int and value), 0
+    )
+
+
+def _memory(layer: Any, index: int, config: Any) -> LayerMemory:
+    """Read what a layer caches off the widths of its own matrices."""
+    window = _window(index, config)
+    for part in layer.modules():
+        if getattr(part, "is_kv_shared_layer", False):  # reads an earlier layer's cache
+            return LayerMemory()
+        if hasattr(part, "kv_a_proj_with_mqa"):
+            return LayerMemory(_width(part.kv_a_proj_with_mqa), latent=True)
+        if hasattr(part, "num_v_heads") and hasattr(part, "A_log"):  # the gated delta rule
+            return LayerMemory(state_bytes=4 * part.num_v_heads * part.head_k_dim * part.head_v_dim)
+        if hasattr(part, "A_log"):  # a state-space layer
+            break
+        if hasattr(part, "k_proj"):
+            values = getattr(part, "v_proj", None) or part.k_proj
+            if not any(hasattr(other, "A_log") for other in layer.modules()):
+                return LayerMemory(_width(part.k_proj) + _width(values), window)
+        for name in _FUSED_QKV:
+            if hasattr(part, name):
+                d_head = getattr(config, "head_dim", None)
+                queries = config.num_attention_heads * d_head if d_head else config.hidden_size
+                return LayerMemory(_width(getattr(part, name)) - queries, window)
+    raise InputError(f"Layer {index} of {config.model_type} keeps a memory that we cannot size.")
+
+
+def _width(matrix: Any) -> int:
+    return int(getattr(matrix, "nf", None) or matrix.out_features)  # GPT-2's own class says nf
+
+
+def _window(index: int, config: Any) -> int | None:
+    kinds, sliding = getattr(config, "layer_types", None), getattr(config, "sliding_window", None)
+    if kinds is None:
+        return sliding
+    chunk = getattr(config, "attention_chunk_size", None)
+    return {"sliding_attention": sliding, "chunked_attention": chunk}.get(kinds[index])

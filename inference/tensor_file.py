@@ -1,0 +1,61 @@
+"""Every recorded tensor of a run, written to a safetensors file one layer at a time."""
+
+import json
+import math
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from inference import progress
+from inference.arrays import Array, to_numpy
+from inference.errors import InputError
+from inference.model.trace import Trace
+
+BY_TOKEN = ("resid_pre", "attn_out", "resid_mid", "ffn_out", "resid_post", "ffn_act")
+BY_HEAD = ("q", "k", "q_rope", "k_rope", "v", "attn_weights")
+
+
+def write_tensors(trace: Trace, path: Path) -> None:
+    """The safetensors library wants all tensors in memory: 5 GB of attention at 2,048 tokens."""
+    header = json.dumps(_header(trace)).encode()
+    header += b" " * (-len(header) % 8)
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with unfinished.open("wb") as file:
+            file.write(struct.pack("<Q", len(header)) + header)
+            for array in _contents(trace):
+                file.write(np.ascontiguousarray(array, dtype="<f4").data)
+        unfinished.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if os.path.exists(unfinished):
+            unfinished.unlink()
+
+
+def _header(trace: Trace) -> dict[str, object]:
+    n, shapes = len(trace.ids), {}
+    for layer in range(len(trace.model.blocks)):
+        for name, one_row in trace.replay(layer, [0], BY_TOKEN + BY_HEAD).items():
+            shape = list(one_row.shape)
+            shape[1 if name in BY_HEAD else 0] = n
+            shapes[f"layers.{layer}.{name}"] = shape
+    shapes["logits"] = [n, len(trace.model.embeddings)]
+    header: dict[str, object] = {}
+    start = 0
+    for name, shape in shapes.items():
+        end = start + 4 * math.prod(shape)
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}
+        start = end
+    return header
+
+
+def _contents(trace: Trace) -> Iterator[Array]:
+    rows = range(len(trace.ids))
+    for layer in progress.counted(range(len(trace.model.blocks)), "Writing tensors"):
+        yield from map(to_numpy, trace.replay(layer, rows, BY_TOKEN + BY_HEAD).values())
+    for chunk in trace.stream(-1).split(256):  # type: ignore[no-untyped-call]
+        yield to_numpy(trace.model.logits(chunk))

@@ -1,0 +1,1 @@
+"""Between text and token ids: the tokenizer, its merges and the chat template."""

@@ -1,0 +1,50 @@
+"""The chat template turns a list of messages into one text."""
+
+import datetime
+
+from inference.errors import InputError, first_line, quoted
+from inference.run import Run
+from inference.text.messages import parse_tools
+from inference.text.tokenizer import Tokenizer
+
+
+def prompt_text(tokenizer: Tokenizer, run: Run) -> str:
+    """The raw prompt, or the messages as the model's own template writes them."""
+    if not run.messages:
+        return run.prompt
+    if not tokenizer.wrapped.chat_template:
+        raise InputError(
+            f"{tokenizer.name} has no chat template: it was trained to continue plain text. "
+            "Use a raw prompt, or an instruction-tuned model."
+        )
+    tools = parse_tools(run.tools) if run.tools else None
+    day = _day(run.date)
+    try:
+        text: str = tokenizer.wrapped.apply_chat_template(
+            [message.as_dict() for message in run.messages],
+            tools=tools or None,
+            add_generation_prompt=True,  # ends with the opening of the assistant's turn
+            tokenize=False,
+            strftime_now=day.strftime,
+        )
+    except Exception as error:  # a template is a program, and raises what it likes
+        raise InputError(f"The chat template refuses these messages: {first_line(error)}") from None
+    return text
+
+
+def prompt_ids(tokenizer: Tokenizer, run: Run) -> list[int]:
+    text = prompt_text(tokenizer, run)
+    if run.messages:  # the template has already written any token that begins a text
+        return tokenizer.encode(text, framed=False)
+    return tokenizer.encode(text, run.plain_specials)
+
+
+def prints_date(tokenizer: Tokenizer) -> bool:
+    return "strftime_now" in str(tokenizer.wrapped.chat_template)
+
+
+def _day(date: str) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(date) if date else datetime.date.today()
+    except ValueError:
+        raise InputError(f"The date must look like 2026-01-31, not {quoted(date)}.") from None

@@ -1,0 +1,86 @@
+"""A model's tokenizer, exactly as its tokenizer.json defines it."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from inference.errors import ModelError, first_line
+from inference.limits import check_text
+from inference.text.token import Token, joined
+
+
+class Tokenizer:
+    def __init__(self, folder: Path, name: str) -> None:
+        from transformers import PreTrainedTokenizerFast, logging
+
+        logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        try:  # not AutoTokenizer, which rebuilds some tokenizers and loses rules on the way
+            self.wrapped: Any = PreTrainedTokenizerFast.from_pretrained(
+                folder, local_files_only=True
+            )
+        except Exception as error:  # tokenizers raises plain Exception
+            raise ModelError(f"The tokenizer of {name} is damaged: {first_line(error)}") from None
+        self.name = name
+        self.nbytes = 30 * (folder / "tokenizer.json").stat().st_size  # roughly, once parsed
+        self.backend: Any = self.wrapped.backend_tokenizer
+        self.backend.no_truncation()
+        self.backend.no_padding()
+        self._added = self.backend.get_added_tokens_decoder()
+        self._byte_level = "ByteLevel" in repr(self.backend.decoder)
+
+    def encode(self, text: str, plain_specials: bool = False, framed: bool = True) -> list[int]:
+        """Text to ids. `framed` lets the tokenizer add its own tokens, such as one to begin."""
+        ids: list[int] = self.encoding(text, plain_specials, framed).ids
+        return ids
+
+    def encoding(self, text: str, plain_specials: bool = False, framed: bool = True) -> Any:
+        check_text(text, "The prompt")
+        self.backend.encode_special_tokens = plain_specials
+        return self.backend.encode(text, add_special_tokens=framed)
+
+    def token(self, token_id: int) -> Token:
+        if added := self._added.get(token_id):
+            return Token(token_id, added.content.encode(), special=added.special)
+        piece = self.backend.id_to_token(token_id)
+        if piece is None:
+            return Token(token_id, b"", unused=True)
+        return Token(token_id, self.piece_bytes(piece))
+
+    def tokens(self, ids: Iterable[int]) -> tuple[Token, ...]:
+        return tuple(self.token(int(token_id)) for token_id in ids)
+
+    def text(self, ids: Iterable[int]) -> str:
+        return joined(self.tokens(ids))
+
+    def piece_bytes(self, piece: str) -> bytes:
+        """The bytes that an entry of the vocabulary stands for."""
+        if self._byte_level and all(character in _BYTE_OF for character in piece):
+            return bytes(_BYTE_OF[character] for character in piece)
+        if re.fullmatch("<0x[0-9A-F]{2}>", piece):
+            return bytes.fromhex(piece[3:5])
+        return piece.replace("▁", " ").encode()
+
+    @cached_property
+    def vocabulary(self) -> tuple[Token, ...]:
+        return self.tokens(sorted(self.backend.get_vocab().values()))
+
+    @cached_property
+    def merge_ranks(self) -> dict[tuple[str, str], int] | None:
+        """Byte-pair encoding's merges in the order it learned them; None for other algorithms."""
+        model = json.loads(self.backend.to_str())["model"]
+        if model["type"] != "BPE":
+            return None
+        return {(left, right): rank for rank, (left, right) in enumerate(model["merges"])}
+
+
+def _byte_alphabet() -> dict[str, int]:
+    """Byte-level vocabularies spell each byte as one printable character."""
+    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    others = [byte for byte in range(256) if byte not in printable]
+    return {chr(b): b for b in printable} | {chr(256 + i): b for i, b in enumerate(others)}
+
+
+_BYTE_OF = _byte_alphabet()

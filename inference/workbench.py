@@ -1,0 +1,160 @@
+"""The workbench holds loaded models and traces; a walk is one run opened on it."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from inference import progress
+from inference.arrays import Array, to_numpy
+from inference.bounded import BoundedCache
+from inference.decoding.sampler import check_token
+from inference.errors import InputError
+from inference.limits import MAX_TOKENS
+from inference.loading.hub import ModelFiles, tidy_name
+from inference.model.info import ModelInfo
+from inference.run import Draw, Run
+from inference.text.template import prompt_ids
+from inference.text.token import Token
+from inference.text.tokenizer import Tokenizer
+from inference.traces import TraceStore
+
+if TYPE_CHECKING:
+    from inference.loading.checkpoint import Loaded
+    from inference.model.trace import Trace
+    from inference.model.transformer import Transformer
+
+MB = 2**20
+
+
+class Workbench:
+    """Everything it holds is a cache bounded in bytes, so it can be thrown away at any time."""
+
+    def __init__(
+        self, device: str = "auto", token_limit: int = MAX_TOKENS, cpu_fallback: bool = False
+    ) -> None:
+        self.device = device
+        self.cpu_fallback = cpu_fallback  # go on with the CPU if the device is not there
+        self.token_limit = token_limit
+        self.allowed: Collection[str] | None = None  # see ModelFiles
+        self.traces = TraceStore(400 * MB)
+        self._tokenizers: BoundedCache[str, Tokenizer] = BoundedCache(500 * MB, lambda t: t.nbytes)
+        self._models: BoundedCache[str, Loaded] = BoundedCache(
+            1200 * MB, lambda loaded: loaded.info.parameters * loaded.info.value_bytes
+        )
+
+    def open(self, run: Run) -> Walk:
+        return Walk(self, run)
+
+    def files(self, name: str) -> ModelFiles:
+        return ModelFiles(tidy_name(name), self.allowed)
+
+    def tokenizer(self, name: str) -> Tokenizer:
+        known = self._tokenizers.get(name)
+        return known or self._tokenizers.put(name, Tokenizer(self.files(name).tokenizer(), name))
+
+    def loaded(self, name: str) -> Loaded:
+        if known := self._models.get(name):
+            return known
+        progress.report(f"Loading {name}")
+        from inference.loading.checkpoint import load
+        from inference.loading.device import pick_device
+
+        device = pick_device(self.device, self.cpu_fallback)
+        loaded = self._models.put(name, load(self.files(name), device))
+        self.traces.keep_only([kept.model for _, kept in self._models.items()])
+        gc.collect()  # the checkpoint's modules refer to each other
+        return loaded
+
+
+@dataclass(frozen=True)
+class Walk:
+    """A run with its model, tokens and trace. Each is made when first asked for."""
+
+    bench: Workbench
+    run: Run
+
+    @cached_property
+    def model(self) -> Transformer:
+        return self.bench.loaded(self.run.model).model
+
+    @cached_property
+    def info(self) -> ModelInfo:
+        return self.bench.loaded(self.run.model).info
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return self.bench.tokenizer(self.run.model)
+
+    @property
+    def window(self) -> int:
+        """The most tokens, prompt and output together, that this run may hold."""
+        room = self.info.window - self.run.edits.first_position
+        return min(room, self.bench.token_limit, self.run.window or room)
+
+    @cached_property
+    def prompt_ids(self) -> tuple[int, ...]:
+        if not self.run.messages and not self.run.prompt:
+            raise InputError("The prompt is empty. The model needs at least one token to go on.")
+        self._check_edits()
+        ids = tuple(prompt_ids(self.tokenizer, self.run))
+        if not ids:
+            raise InputError("The prompt is empty once tokenized: its characters are all dropped.")
+        self._check_length(len(ids), "The prompt")
+        return ids
+
+    @cached_property
+    def ids(self) -> tuple[int, ...]:
+        """The prompt's ids, then the generated ones."""
+        ids = self.prompt_ids + self.run.generated_ids
+        self._check_length(len(ids), "The prompt with its output")
+        for token in (min(ids), max(ids)):
+            check_token(token, self.info.vocab_size)
+        return ids
+
+    @cached_property
+    def tokens(self) -> tuple[Token, ...]:
+        return self.tokenizer.tokens(self.ids)
+
+    @cached_property
+    def trace(self) -> Trace:
+        return self.trace_of(self.ids)
+
+    def trace_of(self, ids: Sequence[int]) -> Trace:
+        return self.bench.traces.trace(self.model, self.run.edits, tuple(ids))
+
+    def next_logits(self, ids: Sequence[int]) -> Array:
+        return to_numpy(self.trace_of(ids).logits())
+
+    def then(self, draw: Draw) -> Walk:
+        longer = self.bench.open(self.run.then(draw))
+        vars(longer)["prompt_ids"] = self.prompt_ids  # spares tokenizing again at every step
+        return longer
+
+    def but(self, **changes: object) -> Walk:
+        """The same run with some of its fields changed."""
+        return self.bench.open(replace(self.run, **changes))  # type: ignore[arg-type]
+
+    def with_prompt(self, prompt: str) -> Walk:
+        return self.bench.open(self.run.with_prompt(prompt))
+
+    def _check_length(self, length: int, what: str) -> None:
+        if length <= self.window:
+            return
+        if self.window == self.bench.token_limit < self.info.window:
+            limit = f"the limit is {self.window:,} tokens a run (--token-limit raises it)"
+        else:
+            limit = f"the context window holds {self.window:,}"
+        raise InputError(f"{what} is {length:,} tokens long; {limit}.")
+
+    def _check_edits(self) -> None:
+        info = self.info
+        for layer, head in self.run.edits.zeroed_heads:
+            if not (0 <= layer < info.n_layers and 0 <= head < info.n_heads):
+                raise InputError(
+                    f"There is no head {layer}.{head}: this model has layers 0 to "
+                    f"{info.n_layers - 1} and heads 0 to {info.n_heads - 1}."
+                )

@@ -1,0 +1,27 @@
+"""One module a page: it asks the engine, calls viz, lays out and explains."""
+
+from pages import (
+    attention,
+    cache,
+    chat,
+    cost,
+    embeddings,
+    ffn,
+    generate,
+    logits,
+    overview,
+    residual,
+    rope,
+    sampler,
+    timing,
+    tokens,
+)
+from ui.visit import Menu
+
+_JOURNEY = (tokens, embeddings, rope, attention, ffn, residual, logits, sampler)
+MENU: Menu = {
+    "Start": (overview.PAGE,),
+    "One token's journey": tuple(module.PAGE for module in _JOURNEY),
+    "The loop": (generate.PAGE, chat.PAGE, cache.PAGE, timing.PAGE),
+    "Models": (cost.PAGE,),
+}

@@ -1,0 +1,173 @@
+"""Attention: every head at a glance, one head step by step, one cell down to its arithmetic."""
+
+import numpy as np
+
+from inference import DEFAULT_MODEL
+from inference.analyses import heads
+from inference.analyses.attention import notable_keys
+from pages.attention import folds
+from pages.attention.cell import Cell, chosen_cell, scaling, worked
+from ui import actions, presets
+from ui import widgets as w
+from ui.link import format_heads
+from ui.parts import part
+from ui.visit import Page, Slide, Visit
+from viz.atlas import atlas
+from viz.charts import grid
+from viz.markup import Go, Node, el, go
+from viz.numbers import fixed, plural
+
+
+def show(visit: Visit) -> Slide:
+    cell = chosen_cell(visit)
+    steps = {
+        "dot": "Q·K",
+        "scale": scaling(cell.head.scale),
+        "mask": "Mask",
+        "softmax": "Softmax",
+        "values": "× V",
+    }
+    step = visit.choice("step", list(steps), "softmax")
+    here = (visit.layer, visit.head)
+    zeroed = visit.run.edits.zeroed_heads
+    toggled = tuple(h for h in zeroed if h != here) if here in zeroed else (*zeroed, here)
+    return Slide(
+        "A token's query is compared with the key of every token up to itself. The better the "
+        "match, the more of that token's value it takes.",
+        w.columns(
+            "286px 1fr 384px",
+            part(visit, _atlas),
+            w.stack(w.tabs("step", steps, step, "attention"), _matrix(visit, cell, step)),
+            worked(visit, cell, step),
+        ),
+        _finding(visit, cell),
+        [
+            w.pill("Who was barking?", actions.use_example(presets.BARKING) | _barking(visit)),
+            w.toggle("Hide the first-token sink", "hide_sink", cell.hides_sink, "attention"),
+            w.pill(
+                "Switch this head off", go(zero_heads=format_heads(toggled) or None), here in zeroed
+            ),
+            w.unfold("Find the previous-token head", "finder"),
+            w.unfold("Show the code that ran", "code"),
+        ],
+    )
+
+
+def _barking(visit: Visit) -> Go:
+    return go(layer=13, head=8, token=6) if visit.run.model == DEFAULT_MODEL else go()
+
+
+def _atlas(visit: Visit) -> Node:
+    info, found = visit.info, visit.ask(heads.atlas, visit.flag("hide_sink"))
+    side = min(60, 252 / info.n_heads)
+    box = (100 / info.n_heads, 100 / info.n_layers)
+    cursor = el(
+        "div.cursor",
+        style=f"left:{visit.head * box[0]}%;top:{visit.layer * box[1]}%;width:{box[0]}%;height:{box[1]}%",
+        data_centre=True,
+    )
+    height = round(max(side, 18) * info.n_layers)
+    tiles = w.chart(
+        atlas(found.weights),
+        "Every head's attention; click one",
+        "layer",
+        "head",
+        height=height,
+        also=go(key=None),
+    )
+    pooled = f"1 query in {found.block}; keys summed in {found.block}s"
+    return w.stack(
+        w.heading(
+            "Heads",
+            pooled
+            if found.block > 1
+            else f"{info.n_layers} layers down, {info.n_heads} heads across",
+        ),
+        el(
+            "div.atlas-heads",
+            [el("span", str(i) if side > 16 or i % 4 == 0 else "") for i in range(info.n_heads)],
+        ),
+        w.scrolling(
+            el(
+                "div.atlas",
+                el("div.numbers", [el("span", str(i)) for i in range(info.n_layers)]),
+                el("div.tiles", tiles, cursor),
+            ),
+            name="All heads",
+        ),
+    )
+
+
+def _matrix(visit: Visit, cell: Cell, step: str) -> list[Node]:
+    head, rows = cell.head, cell.head.rows
+    strongest = int(cell.shown_weights[cell.row].argmax())
+    keys = notable_keys(cell.shown_weights, rows, [cell.key, strongest])
+    visible = np.array(keys) <= np.array(rows)[:, None]
+    is_share = step in ("softmax", "values")
+    values = (cell.shown_weights if is_share else head.scores)[:, keys].astype(np.float64)
+    if step == "dot":
+        values /= head.scale
+    if is_share and cell.hides_sink:
+        visible &= np.array(keys) != 0
+    if step not in ("dot", "scale"):
+        values[~visible] = np.nan
+    places = 1 if np.nanmax(np.abs(values), initial=0) < 100 and len(keys) < 10 else 0
+    blank = "" if is_share else "−∞"
+    texts = [
+        [blank if np.isnan(v) else f"{v:.0%}" if is_share else fixed(v, places) for v in row]
+        for row in values
+    ]
+    figure = grid(
+        values,
+        visit.labels(rows),
+        visit.labels(keys),
+        ("query ↓", "key →"),
+        "attention" if is_share else None,
+        texts,
+        [[[row, key] for key in keys] for row in rows],
+        (cell.row, keys.index(cell.key)),
+        size=13 if len(keys) < 10 else 11,
+    )
+    n = len(visit.tokens)
+    shape = f"{n}×{n}"
+    if len(rows) < n:
+        shape += f": queries {rows[0]}–{rows[-1]}, and the {len(keys)} keys they read most"
+    if is_share and cell.hides_sink:
+        shape += "; first key hidden, rows rescaled"
+    return [
+        w.chart(figure, "Attention from each query to each key", "token", "key"),
+        el("div.note", shape, style="text-align:right"),
+    ]
+
+
+def _finding(visit: Visit, cell: Cell) -> Node:
+    query, key = w.named(visit.token, "query"), w.named(visit.tokens[cell.key], "key")
+    back = visit.position - cell.key
+    if back < 0:
+        return w.say(key, " comes after ", query, ", so the mask gives it no attention at all.")
+    share = w.strong(f"{cell.shown_weights[cell.row, cell.key]:.0%}", "attention")
+    start = f"In layer {visit.layer}, head {visit.head}, "
+    rest = " of the rest to " if cell.hides_sink else " of its attention to "
+    where = (key, f", {plural(back, 'token')} back.") if back else "itself."
+    if cell.hides_sink:
+        start = f"With the first token's {cell.head.weights[cell.row, 0]:.0%} hidden, "
+    sink = back > 1 and cell.key == 0 and cell.head.weights[cell.row, 0] > 0.5
+    return w.say(
+        start,
+        query,
+        " gives ",
+        share,
+        rest,
+        where,
+        " Idle heads often rest there: a sink." * bool(sink),
+    )
+
+
+PAGE = Page(
+    "attention",
+    "Attention",
+    "Which words does each word draw on?",
+    show,
+    folds.FOLDS,
+    pickers=("layer", "head"),
+)

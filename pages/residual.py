@@ -1,0 +1,285 @@
+"""The residual stream: adding up, the logit lens, and who gets the credit."""
+
+import numpy as np
+import pandas as pd
+
+from inference.analyses.logits import likeliest
+from inference.analyses.residual import Credit, additions, credit, lens, worked_norm
+from inference.arrays import largest
+from ui import widgets as w
+from ui.source import code_fold
+from ui.tables import table
+from ui.visit import Fold, Page, Slide, Visit
+from ui.worked import span_note, target
+from viz.charts import Series, candidate_bars, columns, grid, lines, mark_x, ranked_bars
+from viz.markup import Node
+from viz.numbers import digits, fixed, operand
+from viz.theme import axis, literal
+
+VIEWS = {
+    "sum": "Watch it add up",
+    "lens": "Peek at each layer's guess",
+    "credit": "Who chose the token?",
+}
+LENS_COLUMNS = 12
+
+
+def show(visit: Visit) -> Slide:
+    view = visit.choice("view", list(VIEWS))
+    lede, picture, finding = {"sum": _sum, "lens": _lens, "credit": _credit}[view](visit)
+    return Slide(
+        lede, picture, finding, [w.tabs("view", VIEWS, view), w.unfold("Work the norm out", "norm")]
+    )
+
+
+def _sum(visit: Visit) -> tuple[str, Node, Node]:
+    found, layer = visit.ask(additions, visit.position), visit.layer
+    before, after = found.stream[layer], found.stream[layer + 1]
+    attention, ffn = found.attention[layer], found.ffn[layer]
+    reach = float(np.abs([before, attention, ffn, after]).max())
+    at = int((np.abs(attention) * np.abs(ffn)).argmax())
+    layers = range(visit.info.n_layers)
+    lengths = [np.linalg.norm(x, axis=1) for x in (found.stream[1:], found.attention, found.ffn)]
+    styles = (
+        ("the stream after it", "stream", "solid"),
+        ("attention adds", "attention", "dot"),
+        ("the FFN adds", "ffn", "dash"),
+    )
+    series = [
+        Series(name, layers, y, colour, dash=dash, clicks=layers)
+        for y, (name, colour, dash) in zip(lengths, styles, strict=True)
+    ]
+    growth = lines(
+        series,
+        axis("layer (click one)"),
+        axis("length of the vector (log scale)", type="log", dtick="D2", minorloglabels="complete"),
+    )
+    mark_x(growth, layer)
+    picture = w.columns(
+        "1fr 1fr",
+        w.panel(
+            (f"Layer {layer}, for ", w.named(visit.token)),
+            w.vector("stream in", before, "stream", reach),
+            w.vector("+ attention", attention, "attention", reach),
+            w.vector("+ FFN", ffn, "ffn", reach),
+            w.vector("= stream out", after, "stream", reach),
+            w.sums(
+                (
+                    f"Dimension {at}",
+                    f"{fixed(before[at])} + {operand(attention[at])} + {operand(ffn[at])}",
+                ),
+                ("Recorded", fixed(after[at])),
+            ),
+            aside="all four on one scale",
+        ),
+        w.stack(
+            w.heading("Through all layers"),
+            w.chart(growth, "Lengths of the stream and of what is added", "layer"),
+        ),
+    )
+    finding = w.say(
+        f"Layer {layer} finds a vector of length ",
+        w.strong(fixed(float(np.linalg.norm(before)), 1), "stream"),
+        ". Attention adds one of ",
+        w.strong(fixed(lengths[1][layer], 1), "attention"),
+        " and the FFN one of ",
+        w.strong(fixed(lengths[2][layer], 1), "ffn"),
+        f", which leaves {fixed(lengths[0][layer], 1)}.",
+    )
+    lede = "No layer replaces a token's vector. Each one adds to it, twice. This running sum is called the residual stream."
+    return lede, picture, finding
+
+
+def _lens(visit: Visit) -> tuple[str, Node, Node]:
+    found, last = visit.ask(lens, visit.position), visit.info.n_layers - 1
+    layers = sorted({round(x) for x in np.linspace(0, last, LENS_COLUMNS)} | {visit.layer})
+    rows = range(len(found.rows))
+    cells = [[found.best[layer][row] for layer in layers] for row in rows]
+    mine = found.rows.index(visit.position)
+    figure = grid(
+        np.array([[c.probability for c in row] for row in cells]),
+        visit.labels(found.rows),
+        [str(layer) for layer in layers],
+        ("position", f"after layer ({len(layers)} of {last + 1}; darker is surer)"),
+        "generated",
+        [[f"{literal(c.token.label, 11)}<br>{c.probability:.0%}" for c in row] for row in cells],
+        [[[at, layer] for layer in layers] for at in found.rows],
+        (mine, layers.index(visit.layer)),
+        ("ink", "ink"),
+        slant=0,
+    )
+    guesses = [layer[mine].token for layer in found.best]
+    settled = next((i + 1 for i in range(last, -1, -1) if guesses[i] != guesses[-1]), 0)
+    finding = w.say(
+        "After ",
+        w.named(visit.token),
+        f", layer {visit.layer} would say ",
+        w.named(guesses[visit.layer]),
+        ". The final answer, ",
+        w.named(guesses[-1], "generated"),
+        ", leads from ",
+        w.strong(f"layer {settled}"),
+        " on.",
+    )
+    lede = "The logit lens reads the stream early, as if the model ended there. It is a rough probe: only the last column is the real prediction."
+    window = span_note(found.rows, len(visit.tokens))
+    return (
+        lede,
+        w.stack(
+            w.chart(figure, "Each layer's likeliest next token", "token", "layer"),
+            w.note(window) if window else None,
+        ),
+        finding,
+    )
+
+
+def _credit_for_target(visit: Visit) -> Credit:
+    token = target(visit)
+    return visit.ask(
+        credit,
+        visit.position,
+        visit.ask(likeliest, visit.position, 1)[0].token.id if token is None else token,
+    )
+
+
+def _credit(visit: Visit) -> tuple[str, Node, Node]:
+    found, layers = _credit_for_target(visit), range(visit.info.n_layers)
+    chosen, parts = found.chosen, _parts(found)
+    series = [
+        Series("attention, all heads", layers, found.heads.sum(axis=1), "attention", clicks=layers),
+        Series("FFN", layers, found.ffns, "ffn", clicks=layers),
+    ]
+    by_layer = columns(series, axis("layer"), axis("added to the logit"), "relative")
+    top = parts.iloc[largest(parts["logit"].abs().to_numpy(), 7)]
+    colours = [{"h": "attention", "F": "ffn"}.get(name[0], "stream") for name in top["part"]]
+    biggest = ranked_bars(
+        list(top["part"]),
+        top["logit"].to_numpy(),
+        [fixed(x, 2) for x in top["logit"]],
+        "added to the logit",
+        colours,
+    )
+    options = candidate_bars(
+        visit.ask(likeliest, visit.position, 4, chosen.token.id), chosen.token.id
+    )
+    picture = w.columns(
+        "1fr 270px 310px",
+        w.stack(
+            w.heading("Layer by layer"),
+            w.chart(by_layer, "What each layer adds to the logit", "layer"),
+        ),
+        w.stack(
+            w.heading("The largest parts"), w.chart(biggest, "The parts that add most to the logit")
+        ),
+        w.panel(
+            ("The logit of ", w.named(chosen.token, "generated")),
+            w.chart(options, "Click a token to explain it", "target"),
+            w.sums(
+                ("Embedding", fixed(found.embedding)),
+                (f"{found.heads.size} heads", fixed(found.heads.sum())),
+                (f"{len(found.ffns)} FFNs", fixed(found.ffns.sum())),
+                ("Biases", fixed(found.biases)),
+                ("The recorded logit", fixed(chosen.logit)),
+                colour="generated",
+            ),
+        ),
+    )
+    finding = w.say(
+        "The largest single part of the logit of ",
+        w.named(chosen.token, "generated"),
+        " comes from ",
+        w.strong(top["part"].iloc[0], colours[0]),
+        f": {fixed(top['logit'].iloc[0], 2)}, in a total of {fixed(chosen.logit, 2)}.",
+    )
+    lede = "The stream is a sum, so a token's score (its logit) splits into what each part wrote directly, with the final norm's scale held fixed."
+    return lede, picture, finding
+
+
+def _parts(found: Credit) -> pd.DataFrame:
+    rows = [("embedding", found.embedding), ("biases", found.biases)]
+    rows += [(f"head {layer}.{head}", float(x)) for (layer, head), x in np.ndenumerate(found.heads)]
+    rows += [(f"FFN {layer}", float(x)) for layer, x in enumerate(found.ffns)]
+    return pd.DataFrame(rows, columns=["part", "logit"])
+
+
+def _norm(visit: Visit) -> Node:
+    info, found = visit.info, visit.ask(worked_norm, visit.layer, visit.position)
+    at = visit.index("dimension", info.d_model, 0)
+    centres = found.bias is not None or found.mean != 0
+    centred = found.stream.astype(np.float64) - found.mean
+    bias = "" if found.bias is None else f" + {operand(found.bias[at], 4)}"
+    return w.stack(
+        w.say(
+            f"The stream grows, but a layer expects numbers of a steady size. So attention and the FFN each read a copy that went through {info.norm}. "
+            f"This is the one before attention in layer {visit.layer}."
+        ),
+        w.columns(
+            "1fr 1fr",
+            w.stack(
+                w.vector("stream", found.stream, "stream"),
+                w.vector("learned gain", found.gain, "muted"),
+                w.vector("normed", found.normed, "stream"),
+                w.slider("Dimension", "dimension", at, (0, info.d_model - 1, 1), eager=True),
+            ),
+            w.sums(
+                ("The mean, taken off every value", digits(found.mean)) if centres else None,
+                (f"Mean of the {info.d_model} squares", digits(float((centred**2).mean()), 6)),
+                (f"Add {found.epsilon:g}, take the root", digits(found.size, 6)),
+                (
+                    f"Dimension {at}: value ÷ that × gain",
+                    f"{digits(centred[at])} ÷ {digits(found.size, 6)} × {operand(found.gain[at], 5)}{bias}",
+                ),
+                ("Recorded", fixed(found.normed[at], 4)),
+            ),
+        ),
+    )
+
+
+def _numbers(visit: Visit) -> Node:
+    found, layer = visit.ask(additions, visit.position), visit.layer
+    sums = {
+        "in": found.stream[layer],
+        "attention": found.attention[layer],
+        "FFN": found.ffn[layer],
+        "out": found.stream[layer + 1],
+    }
+    seen = visit.ask(lens, visit.position)
+    guesses = [layer[seen.rows.index(visit.position)] for layer in seen.best]
+    rows = [(i, c.token.label, c.probability, c.logit) for i, c in enumerate(guesses)]
+    return w.columns(
+        "5fr 4fr 3fr",
+        w.stack(
+            w.heading(f"The sum in layer {layer}"),
+            table(
+                pd.DataFrame({"dim": range(visit.info.d_model), **sums}),
+                "stream",
+                dict.fromkeys(sums, ".3f"),
+            ),
+        ),
+        w.stack(
+            w.heading("The lens at every layer"),
+            table(
+                pd.DataFrame(rows, columns=["layer", "guess", "chance", "logit"]),
+                "lens",
+                {"chance": ".1%"},
+            ),
+        ),
+        w.stack(
+            w.heading("Every part of the logit"),
+            table(_parts(_credit_for_target(visit)), "credit", {"logit": ".4f"}),
+        ),
+    )
+
+
+PAGE = Page(
+    "residual",
+    "Residual",
+    "How does the answer build up, layer by layer?",
+    show,
+    [
+        Fold("norm", "The norm, worked through", _norm),
+        Fold("numbers", "The numbers", _numbers),
+        code_fold("model.block:Block.__call__", "model.norm:Norm"),
+    ],
+    pickers=("layer",),
+)

@@ -1,0 +1,143 @@
+"""The sampler. Its picture is computed in the browser (ui/web/sampler.js), so it follows a drag."""
+
+import base64
+
+from inference import Sampling
+from inference.arrays import softmax
+from inference.decoding.sampler import random_numbers
+from pages.sampler import folds, schema
+from pages.sampler.folds import EXAMPLE, contenders, settings_of
+from ui import actions
+from ui import widgets as w
+from ui.parts import part
+from ui.source import code_fold
+from ui.visit import Fold, Page, Slide, Visit
+from viz.markup import Node, el, go
+
+
+def show(visit: Visit) -> Slide:
+    folds.apply_new_bias(visit)
+    schema.apply_upload(visit)
+    settings, example = visit.run.sampling, visit.options.get("example")
+    sliders = w.panel(
+        None,
+        w.slider(
+            "Temperature",
+            "temperature",
+            settings.temperature,
+            (0, 2, 0.01),
+            "below 1 sharpens, above 1 flattens",
+            {0: "greedy"},
+        ),
+        w.slider("Top-k", "top_k", settings.top_k, (0, 40, 1), "keep the k likeliest", {0: "off"}),
+        w.slider(
+            "Top-p",
+            "top_p",
+            settings.top_p,
+            (0, 1, 0.01),
+            "keep the fewest that reach p",
+            {1: "off"},
+        ),
+        w.slider(
+            "Min-p",
+            "min_p",
+            settings.min_p,
+            (0, 1, 0.01),
+            "drop those below p × the best",
+            {0: "off"},
+        ),
+    )
+    chart = part(visit, _chart)
+    words = (
+        w.row(w.field("A made-up example: words and their tickets", "example", example))
+        if example
+        else None
+    )
+    greedy = settings.temperature == 0
+    return Slide(
+        "The model only gives chances. The sampler reshapes them, cuts the unlikely ones, and holds a raffle among the rest.",
+        w.columns("280px 1fr", sliders, w.stack(words, chart)),
+        el("p.live", key=chart.tag),
+        [
+            w.pill("Draw again", go(seed=settings.seed + 1)),
+            w.unfold("Draw 1,000 times", "many"),
+            w.pill("Greedy", go(temperature=None if greedy else 0), greedy),
+            w.pill(
+                "Use a four-word example", go(example=None if example else EXAMPLE), bool(example)
+            ),
+            w.toggle("Cut before temperature", "temperature_last", settings.temperature_last),
+            w.unfold("Force valid JSON", "schema"),
+            _as_drawn(visit)
+            or (
+                w.pill("Reset", actions.use_settings(Sampling()))
+                if settings != Sampling()
+                else None
+            ),
+        ],
+    )
+
+
+def _chart(visit: Visit) -> Node:
+    field, settings = contenders(visit), settings_of(visit)
+    chances = softmax(field.raw)
+    adjustments = {
+        "bias": settings.logit_bias,
+        "penalty": settings.repetition_penalty != 1,
+        "schema": settings.schema,
+    }
+    live = ("temperature", "top_k", "top_p", "min_p", "temperature_last")
+    data = {
+        "values": {name: getattr(settings, name) for name in live},
+        "logits": base64.b64encode(field.ranked.astype("<f4").tobytes()).decode(),
+        "labels": field.labels,
+        "rows": [
+            {"place": at, "logit": float(field.raw[at]), "chance": chances[at]} for at in field.rows
+        ],
+        "random": random_numbers(settings.seed, field.step + 1)[-1],
+        "source": "The example's chances"
+        if visit.options.get("example")
+        else "The model's chances",
+        "adjustments": ", ".join(name for name, is_on in adjustments.items() if is_on),
+    }
+    return w.live(
+        "sampler", data, "Each token's chance after every stage of the sampler, and the raffle"
+    )
+
+
+def _as_drawn(visit: Visit) -> Node | None:
+    """At an earlier position, the token that follows may have been drawn under other settings."""
+    step = visit.position + 1 - visit.outline.n_prompt
+    if not 0 <= step < len(visit.run.draws) or visit.run.draws[step].sampling == visit.run.sampling:
+        return None
+    return w.pill(
+        "Use the settings that drew the next token",
+        actions.use_settings(visit.run.draws[step].sampling),
+    )
+
+
+PAGE = Page(
+    "sampler",
+    "Sampler",
+    "Why isn't the answer the same every time?",
+    show,
+    [
+        Fold("many", "1,000 draws against the expectation", folds.many),
+        Fold("settings", "Seed, repetition penalty, bias and bans", folds.more_settings),
+        Fold("schema", "Structured output: force valid JSON", schema.structured_output),
+        Fold("numbers", "The formula and the numbers", folds.numbers),
+        code_fold(
+            "decoding.generation:draw",
+            *(
+                f"decoding.sampler:{name}"
+                for name in (
+                    "adjust",
+                    "apply_temperature",
+                    "apply_top_k",
+                    "apply_top_p",
+                    "apply_min_p",
+                    "raffle",
+                )
+            ),
+        ),
+    ],
+)

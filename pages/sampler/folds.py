@@ -1,0 +1,147 @@
+"""The sampler page's further settings and numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from inference import InputError, Sampling
+from inference.analyses.generation import tokens_of
+from inference.analyses.sampling import Field, example_field, field, many_draws
+from inference.arrays import softmax
+from inference.decoding.sampler import stages
+from inference.decoding.settings import BANNED, parse_bias
+from ui import widgets as w
+from ui.link import format_bias
+from ui.tables import table
+from ui.visit import RedirectError, Visit
+from ui.worked import typed_token
+from viz.charts import Series, columns
+from viz.markup import Go, Node, go
+from viz.theme import axis, label_axis, literal
+
+EXAMPLE = "Mat 60, Floor 20, Chair 10, Bed 10"
+DRAWS = 1000
+
+
+def contenders(visit: Visit) -> Field:
+    if text := visit.options.get("example"):
+        return example_field(text)
+    return visit.ask(field, visit.position)
+
+
+def settings_of(visit: Visit) -> Sampling:
+    """The example has no token ids and no text, so the settings that need them do not apply."""
+    if visit.options.get("example"):
+        return replace(visit.run.sampling, logit_bias=(), repetition_penalty=1.0, schema="")
+    return visit.run.sampling
+
+
+def many(visit: Visit) -> Node:
+    found = contenders(visit)
+    wins, expected = many_draws(found, settings_of(visit), DRAWS)
+    rows, labels = list(found.rows), [literal(found.labels[at]) for at in found.rows]
+    heights = [[*x[rows], x.sum() - x[rows].sum()] for x in (expected, wins)]
+    labels += ["all others"] * (len(rows) < len(wins))
+    series = [
+        Series(name, range(len(labels)), np.maximum(y[: len(labels)], 0), colour)
+        for name, y, colour in zip(
+            ("expected: chance × 1,000", "drawn"), heights, ("neutral", "generated"), strict=True
+        )
+    ]
+    return w.stack(
+        w.chart(
+            columns(series, label_axis(labels, "token"), axis("wins")),
+            "Wins in 1,000 raffles",
+            height=280,
+        ),
+        w.row(
+            w.say(
+                f"{np.count_nonzero(wins):,} different tokens won, under seed {visit.run.sampling.seed}."
+            ),
+            w.pill("Another 1,000", go(seed=visit.run.sampling.seed + 1)),
+        ),
+    )
+
+
+def apply_new_bias(visit: Visit) -> None:
+    token = typed_token(visit, "biased")
+    if token is not None:
+        try:
+            entry = parse_bias([f"{token}={visit.options.get('amount') or 'ban'}"])
+        except InputError as error:
+            visit.refuse("amount", str(error))
+        else:
+            raise RedirectError(_with_bias(dict(visit.run.sampling.logit_bias + entry)))
+
+
+def more_settings(visit: Visit) -> Node:
+    settings = visit.run.sampling
+    bias = dict(settings.logit_bias)
+    known = tuple(token for token in bias if 0 <= token < visit.info.vocab_size)[:60]
+    names = {token.id: token.label for token in visit.ask(tokens_of, known)}
+    removers = [
+        w.pill(
+            f"{names.get(token, f'#{token}')}  {'banned' if amount == BANNED else f'{amount:+g}'}  ×",
+            _with_bias({other: x for other, x in bias.items() if other != token}),
+        )
+        for token, amount in settings.logit_bias[:60]
+    ]
+    return w.stack(
+        w.say(
+            "The seed fixes the random numbers. A bias is added to one token's logit, and a ban makes it −∞. "
+            "The penalty divides the logit of each token already in the text (or multiplies it, if it is negative)."
+        ),
+        w.row(
+            w.field("Seed", "seed", settings.seed, width=110),
+            w.field(
+                "Repetition penalty",
+                "repetition_penalty",
+                f"{settings.repetition_penalty:g}",
+                width=140,
+            ),
+            w.field(
+                "Bias: how much, or ban", "amount", visit.options.get("amount", "ban"), width=160
+            ),
+            w.field("…for which token (Enter adds it)", "biased", "", "·window or #260", width=240),
+        ),
+        w.row(removers, w.pill("Remove all", go(logit_bias=None))) if removers else None,
+    )
+
+
+def _with_bias(bias: dict[int, float]) -> Go:
+    return go(logit_bias=format_bias(tuple(bias.items())) or None)
+
+
+def numbers(visit: Visit) -> Node:
+    found, settings = contenders(visit), settings_of(visit)
+    places = list(range(min(100, len(found.ranked))))
+    chances = {"chance": softmax(found.raw)[places]}
+    chances |= {
+        f"after {stage.name}": stage.chances[places] for stage in stages(found.ranked, settings)
+    }
+    frame = pd.DataFrame(
+        {"token": [found.labels[at] for at in places], "logit": found.raw[places], **chances}
+    )
+    return w.stack(
+        w.formula(
+            "chance = e^(logit ÷ temperature) ÷ the total of that over the tokens still in\n"
+            "entropy = −Σ chance × log₂ chance: 0 bits is certainty, 1 bit a coin toss"
+        ),
+        w.say(
+            "Temperature never changes the ranking. A cut keeps every tie at top-k's edge, and top-p keeps at least p, seldom exactly p."
+        ),
+        table(frame, "sampler", dict.fromkeys(chances, ".3%")),
+        w.row(
+            w.pill(
+                "Where the order matters: logits 3, 2, 1",
+                go(
+                    example="A 20.0855, B 7.38906, C 2.71828",
+                    temperature=0.5,
+                    top_p=0.8,
+                    top_k=None,
+                    min_p=None,
+                ),
+            )
+        ),
+    )

@@ -1,0 +1,232 @@
+"""Text becomes tokens."""
+
+import pandas as pd
+
+from inference.analyses.tokens import Merge, Split, merges, round_trip, search, splits
+from inference.arrays import window
+from inference.text.token import joined, visible, whole_characters
+from ui import actions, presets
+from ui import widgets as w
+from ui.source import code_fold
+from ui.tables import table
+from ui.visit import Fold, Page, Slide, Visit
+from ui.worked import span_note
+from viz.charts import ranked_bars
+from viz.markup import Go, Node, el, go
+from viz.numbers import plural
+
+OTHERS = (*presets.MODELS, "FacebookAI/xlm-roberta-base")
+SHOWN = 120
+
+
+def show(visit: Visit) -> Slide:
+    trip, n_prompt = visit.ask(round_trip), visit.outline.n_prompt
+    shown = window(visit.position, len(visit.tokens), SHOWN)
+    counts = {
+        "bytes": len(trip.text.encode()),
+        "characters": len(trip.text),
+        "tokens": n_prompt,
+        "words": len(trip.text.split()),
+    }
+    figure = ranked_bars(
+        list(counts),
+        list(counts.values()),
+        [f"{count:,}" for count in counts.values()],
+        "length of the prompt (words are counted between spaces)",
+        ["stream" if unit == "tokens" else "neutral" for unit in counts],
+    )
+    aside = span_note(shown, len(visit.tokens)) or "· is a space, ↵ a new line"
+    left = w.stack(
+        w.heading("Each token, its id and its bytes", aside),
+        w.scrolling(_spelled(visit, shown), name="Tokens"),
+        w.chart(figure, "The prompt's length in four units", height=140),
+    )
+    finding = w.say(
+        f"{plural(len(trip.text), 'character')} became ",
+        w.strong(plural(n_prompt, "token")),
+        ", and decoding them gives the text back exactly." if not trip.changes else ", but ",
+        [
+            (
+                "the tokenizer changed ",
+                w.named(visible(a[:20]) or "nothing", "key"),
+                " into ",
+                w.named(visible(b[:20]) or "nothing", "key"),
+                ".",
+            )
+            for a, b in trip.changes[:1]
+        ],
+    )
+    has_special = (
+        any(token.special for token in visit.tokens[:n_prompt]) or visit.run.plain_specials
+    )
+    plain = go(plain_specials=None if visit.run.plain_specials else 1)
+    return Slide(
+        "The model reads no letters and no words. A tokenizer cuts the text into pieces from a "
+        f"fixed list of {visit.info.vocab_size:,}, and passes on their numbers.",
+        w.columns("1fr 420px", left, _merging(visit)),
+        finding,
+        [
+            w.pill("Four cats and a number", actions.use_prompt("cat cat Cat CAT 12345")),
+            w.pill("Emoji", actions.use_example(presets.EMOJI)),
+            w.pill("Japanese", actions.use_example(presets.JAPANESE)),
+            w.pill("Code", actions.use_example(presets.CODE)),
+            w.pill(
+                "Read special tokens as plain text",
+                actions.NEW_TEXT | plain,
+                visit.run.plain_specials,
+            )
+            if has_special and not visit.run.messages
+            else w.pill("A special token", actions.use_prompt("The end.<|endoftext|>")),
+            w.unfold("Compare tokenizers", "compare"),
+        ],
+    )
+
+
+def _spelled(visit: Visit, shown: range) -> Node:
+    def card(at: int) -> Node:
+        token = visit.tokens[at]
+        data = token.bytes[:12].hex(" ").upper() + " …" * (len(token.bytes) > 12)
+        chip = w.chip(
+            token,
+            "generated" * (at >= visit.outline.n_prompt),
+            to=go(token=at, merge=None),
+            aria_pressed=str(at == visit.position).lower(),
+            data_centre=at == visit.position,
+        )
+        return el(
+            "div.spelled",
+            chip,
+            el("b", str(token.id)),
+            el("small", "special" if token.special else data),
+        )
+
+    groups = [g for g in whole_characters(visit.tokens) if g[-1] in shown or g[0] in shown]
+    return el(
+        "div.characters",
+        [
+            el(
+                "div.character",
+                el("div", map(card, group)),
+                el("bdi", visible(joined(visit.tokens[group.start : group.stop])))
+                if len(group) > 1
+                else None,
+            )
+            for group in groups
+        ],
+    )
+
+
+def _merging(visit: Visit) -> Node:
+    steps = visit.ask(merges, visit.position)
+    if not steps:
+        why = (
+            "A special token is matched whole, before any merging."
+            if visit.token.special
+            else ("This token was not built by a short series of byte-pair merges.")
+        )
+        return w.panel(("No merges for ", w.named(visit.token)), w.say(why))
+    last = len(steps) - 1
+    upto = visit.index("merge", len(steps), last)
+    if visit.flag("play") and upto < last:
+        visit.next_step = (go(merge=upto + 1, play=1 if upto + 1 < last else None), 0.8)
+    return w.panel(
+        ("How ", w.named(visible(joined(steps[-1].pieces))[:24]), " is built"),
+        w.note(
+            "Byte-pair encoding starts from single bytes and keeps joining the two neighbours whose "
+            "merge it learned earliest (the lowest rank), until no pair has one."
+        ),
+        w.scrolling([_merge(step, i - upto) for i, step in enumerate(steps)], name="Merges"),
+        w.row(
+            w.pill("▶ Replay", go(merge=0, play=1)),
+            w.pill("‹ Back", go(merge=max(0, upto - 1), play=None)),
+            w.pill("Merge ›", go(merge=min(last, upto + 1), play=None)),
+        )
+        if last
+        else None,
+    )
+
+
+def _merge(step: Merge, ahead: int) -> Node:
+    pieces = [
+        w.chip(t, "small", "stream filled" * (i == step.at)) for i, t in enumerate(step.pieces)
+    ]
+    return el(
+        f"div.merge.{'ahead' * (ahead > 0)}",
+        el("span.shape", "start" if step.rank is None else f"rank {step.rank:,}"),
+        el("div.chips", pieces),
+        data_centre=ahead == 0,
+    )
+
+
+def _compare(visit: Visit) -> Node:
+    text = visit.ask(round_trip).text
+    found = visit.ask(splits, text, tuple(dict.fromkeys([visit.run.model, *OTHERS])))
+    counts = {presets.short_name(split.name): len(split.tokens) for split in found if split.tokens}
+    counts |= {"whole words": len(text.split()), "characters": len(text)}
+    texts = [f"{count:,}" for count in counts.values()]
+    figure = ranked_bars(list(counts), list(counts.values()), texts, "pieces", "stream", most=26)
+    return w.stack(
+        w.say(
+            "Each tokenizer learned its pieces from its own training text. Whole words would need an "
+            "endless vocabulary; single characters make every text long. Tokens lie in between."
+        ),
+        w.columns(
+            "3fr 2fr",
+            w.stack(map(_split, found)),
+            w.chart(figure, "Pieces of the prompt under each tokenizer", height=220),
+        ),
+    )
+
+
+def _split(split: Split) -> Node:
+    name = presets.short_name(split.name)
+    if split.needs_download:
+        return w.row(w.heading(name), w.pill("Download its tokenizer", Go({}, allow=split.name)))
+    if split.problem:
+        return w.message(split.problem)
+    aside = f"{plural(len(split.tokens), 'token')}, from a vocabulary of {split.vocab_size:,}"
+    aside += f"; the first {SHOWN} are shown" * (len(split.tokens) > SHOWN)
+    return w.stack(w.heading(name, aside), w.chips(split.tokens[:SHOWN], "small"))
+
+
+def _search(visit: Visit) -> Node:
+    typed = visit.options.get("find") or visit.token.text.strip() or "·"
+    matches = visit.ask(search, typed)
+    rows = [(token.id, token.label, token.bytes.hex(" ").upper()) for token in matches.tokens]
+    shortest = f"; the {len(rows)} shortest are listed" * (matches.total > len(rows))
+    return w.stack(
+        w.row(w.field("Text or id", "find", typed, width=260)),
+        w.note(f"{plural(matches.total, 'token')} found{shortest}."),
+        table(pd.DataFrame(rows, columns=["id", "token", "bytes"]), "vocabulary"),
+    )
+
+
+def _numbers(visit: Visit) -> Node:
+    trip = visit.ask(round_trip)
+    rows = [
+        (i, t.label, t.id, t.bytes.hex(" ").upper(), t.special) for i, t in enumerate(visit.tokens)
+    ]
+    frame = pd.DataFrame(rows, columns=["position", "token", "id", "bytes", "special"])
+    texts = [
+        w.heading("Typed"),
+        w.formula(trip.text),
+        w.heading("Decoded from the ids"),
+        w.formula(trip.decoded),
+    ]
+    return w.columns(
+        "1fr 1fr", table(frame, "tokens"), w.scrolling(w.stack(texts), name="Round trip")
+    )
+
+
+PAGE = Page(
+    "tokens",
+    "Tokens",
+    "What does the model actually read?",
+    show,
+    [
+        Fold("compare", "The same text under other tokenizers", _compare),
+        Fold("search", "Search the vocabulary", _search),
+        Fold("numbers", "All tokens, and the round trip", _numbers),
+        code_fold("text.tokenizer:Tokenizer.encoding", "text.merges:merge_steps"),
+    ],
+)

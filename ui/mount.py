@@ -1,0 +1,61 @@
+"""The Streamlit side: one component carries the screen out, and the link comes back."""
+
+import itertools
+import json
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+import plotly.io
+import streamlit as st
+
+from inference.limits import MAX_TEXT_BYTES
+from inference.loading.hub import tidy_name
+from ui.assets import WEB
+from ui.link import SHARED_KEYS
+from ui.respond import Reply, Site
+from ui.visit import Page
+from viz.markup import Node
+from viz.theme import PALETTE
+
+_serial = itertools.count()
+_BOOT = (WEB / "boot.js").read_text(encoding="utf-8")
+
+
+def show(site: Site, page: Page) -> None:
+    visitor = st.session_state.setdefault("visitor", uuid.uuid4().hex)
+    # A click that gives consent, and a query too long for an address, arrive as a post.
+    post = st.session_state.get("screen", {}).get("post") or {}
+    asked = post.get("params", st.query_params.to_dict())
+    if post.get("allow"):
+        site.engine.allow(tidy_name(post["allow"]))
+    if st.session_state.get("asked") != (page.path, asked):
+        st.session_state["asked"] = (page.path, asked)
+        site.engine.withdraw(visitor)
+    reply = site.respond(page, asked, visitor)
+    component = st.components.v2.component("tokenwalk", js=_BOOT, isolate_styles=False)
+    component(key="screen", data=encode(reply, page, asked), on_post_change=lambda: None)
+
+
+def encode(reply: Reply, page: Page, asked: Mapping[str, str]) -> bytes:
+    step = reply.next_step
+    message = {
+        "serial": next(_serial),  # an unchanged message would not reach the browser's code
+        "page": page.path,
+        "title": f"{page.name} · Tokenwalk",
+        "asked": asked,
+        "params": reply.params,
+        "next": step and {"params": step[0].params, "after": step[1]},
+        "waiting": reply.waiting,
+        "screen": reply.screen,
+        "sharedKeys": SHARED_KEYS,
+        "palette": PALETTE,
+        "maxBytes": MAX_TEXT_BYTES,
+    }
+    return json.dumps(message, default=_plain, allow_nan=False, separators=(",", ":")).encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Node):
+        return [value.tag, value.attributes, value.children]
+    return plotly.io.to_json(value, validate=False)  # a figure; as text, it is quick to compare

@@ -1,0 +1,39 @@
+"""What stands in for a result that is late, refused, or waiting for a click."""
+
+from collections.abc import Callable
+
+from inference import InputError
+from inference.engine import NotReadyError
+from inference.errors import ConsentNeededError
+from ui.presets import short_name
+from ui.visit import Visit
+from ui.widgets import message, pill
+from viz.markup import Go, Node, el, go
+
+
+def part(visit: Visit, build: Callable[[Visit], Node]) -> Node:
+    """A piece of a page that may be late or fail without taking the rest with it."""
+    try:
+        return build(visit)
+    except NotReadyError as work:
+        return progress(visit, work)
+    except ConsentNeededError as error:
+        return message(str(error), consent(error))
+    except InputError as error:
+        return message(str(error))
+
+
+def progress(visit: Visit, work: NotReadyError) -> Node:
+    """The browser asks again at once. When it stops asking, the engine gives the work up."""
+    visit.next_step = (go(), 0)
+    return el(
+        "div.progress",
+        el("span", f"{work.doing}…", role="status"),
+        el("progress", value=work.fraction, max=1, aria_label=work.doing),
+        el("button.pill.halt", "Stop", data_do="halt"),
+        el("button.pill.resume", "Go on", go=go()),
+    )
+
+
+def consent(error: ConsentNeededError) -> Node:
+    return pill(f"Download or open {short_name(error.name)}", Go({}, allow=error.name))

@@ -1,0 +1,45 @@
+"""Prompts and models worth offering, and where to look first."""
+
+from dataclasses import dataclass
+
+from inference.run import DEFAULT_MODEL, DEFAULT_PROMPT
+
+GPT2 = "openai-community/gpt2"
+MODELS = (DEFAULT_MODEL, GPT2)
+
+# (layer, head) to open on. Most heads of a trained model rest on the first token; these do not.
+FIRST_LOOK = {DEFAULT_MODEL: (11, 8), GPT2: (2, 9)}
+
+
+@dataclass(frozen=True)
+class Example:
+    purpose: str
+    text: str
+    chat: bool = False
+
+
+BARKING = Example("who was barking?", "The dog that we met today was barking")
+FRANCE = Example("a fact", "The capital of France is")
+GRAVITY = Example("as a chat", "What is gravity?", chat=True)
+REPEATED = Example("a repeated random sequence", "mango 7 violin fog tax owl mango 7 violin fog")
+EMOJI = Example("emoji", "猫🙂 I love pizza 🍕")
+JAPANESE = Example("Japanese", "猫がマットの上に座った。")
+CODE = Example("code", "def add(a, b):\n    return")
+EXAMPLES = (
+    Example("the default", DEFAULT_PROMPT),
+    Example("word order", "The cat bit the dog"),
+    Example("the same tokens, reordered", "The dog bit the cat"),
+    BARKING,
+    Example("“it” points back", "The kettle fell off the shelf and it"),
+    GRAVITY,
+    FRANCE,
+    Example("an indirect object", "After Anna and Tom left the shop, Tom handed the bag to"),
+    REPEATED,
+    EMOJI,
+    JAPANESE,
+    CODE,
+)
+
+
+def short_name(model: str) -> str:
+    return model.replace("\\", "/").rstrip("/").rpartition("/")[2] or model

@@ -1,0 +1,194 @@
+"""From a link to a whole screen. The server keeps nothing about a visitor between two calls."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from inference import InputError, Run, Sampling
+from inference.analyses.generation import forced_draw, more_draws
+from inference.analyses.outline import Outline
+from inference.engine import Engine, NotReadyError
+from inference.errors import ConsentNeededError, ModelError
+from inference.reading import parse_integer
+from ui import actions, shell
+from ui.launch import Launch
+from ui.link import Params, format_heads, read_link, unpack, write_link
+from ui.parts import consent, part, progress
+from ui.presets import short_name
+from ui.prompt_bar import prompt_bar
+from ui.visit import WAIT, Menu, Page, RedirectError, Visit
+from ui.widgets import message, pill
+from viz.markup import Child, Go, Node, el, go
+
+
+@dataclass(frozen=True)
+class Reply:
+    screen: Node
+    params: Params | None  # the link as it should now read; None leaves it alone
+    next_step: tuple[Go, float] | None = None
+    waiting: bool = False  # the page itself is not ready: keep the last one on screen
+
+
+@dataclass(frozen=True)
+class Site:
+    menu: Menu
+    engine: Engine
+    launch: Launch
+    patience: float = WAIT
+
+    def respond(
+        self, page: Page, params: Mapping[str, str], visitor: str, notices: Sequence[str] = ()
+    ) -> Reply:
+        try:
+            link = read_link(unpack(params), self.launch.models[0])
+        except InputError as error:
+            visit = Visit(self.engine, visitor, Run(model=self.launch.models[0]), {})
+            afresh = pill("Start afresh", Go(dict.fromkeys(params)))
+            return Reply(self._screen(page, visit, None, message(str(error), afresh)), None)
+        visit = Visit(
+            self.engine, visitor, link.run, link.rest, [*notices, *link.problems], self.patience
+        )
+        try:
+            return self._reply(page, visit)
+        except RedirectError as redirect:
+            changed = _params(visit) | redirect.to.params
+            kept = {name: value for name, value in changed.items() if value is not None}
+            return self.respond(page, kept, visitor, visit.notices)
+
+    def _reply(self, page: Page, visit: Visit) -> Reply:
+        known, waiting, refused = None, False, False
+        body: Child
+        try:
+            known = visit.outline
+            visit = _after_drawing(visit)
+            known = visit.outline
+            visit.options |= {"layer": str(visit.layer), "head": str(visit.head)}
+            body = _slide(page, visit)
+        except NotReadyError as work:
+            body, waiting = progress(visit, work), True
+        except InputError as error:
+            body, refused = _refusal(visit, error, self.launch.models[0], known), known is None
+        if known and not waiting:
+            body = (body, el("div.folds", _folds(page, visit)))
+        screen = self._screen(page, visit, known, body, refused)
+        return Reply(screen, _params(visit), visit.next_step, waiting)
+
+    def _screen(
+        self, page: Page, visit: Visit, known: Outline | None, body: Child, refused: bool = False
+    ) -> Node:
+        bar = prompt_bar(visit, known, refused)
+        pickers = shell.pickers(visit, page.pickers) if known else None
+        return el(
+            "div.screen",
+            shell.header(self.menu, page, visit.run.model, self.launch.models, known),
+            bar,
+            el(
+                "main",
+                el(
+                    "div.notices",
+                    map(message, dict.fromkeys(visit.notices)),
+                    _banners(visit, known),
+                ),
+                el("div.title", el("h1", page.question), pickers),
+                el("div.body", body),
+                key=page.path,
+            ),
+            shell.footer(self.menu, page),
+        )
+
+
+def _params(visit: Visit) -> Params:
+    return write_link(visit.run) | visit.options
+
+
+def _after_drawing(visit: Visit) -> Visit:
+    """Carry out `force` and `until`. A long generation takes many calls, and so streams."""
+    if visit.run.messages and visit.outline.prints_date and not visit.run.date:
+        visit.run = replace(visit.run, date=datetime.date.today().isoformat())
+    run, options = visit.run, visit.options
+    try:
+        if "force" in options:
+            run = run.then(visit.ask(forced_draw, parse_integer(options["force"], "force")))
+        if "until" in options:
+            until = parse_integer(options["until"], "until")
+            draws = visit.ask_about(run, more_draws, until) if until > len(run.draws) else ()
+            run = replace(run, draws=run.draws + draws)
+            if not draws or len(run.draws) >= until:
+                del options["until"]
+    except InputError as error:
+        visit.refuse("until", str(error))
+    options.pop("force", None)
+    if run == visit.run:
+        return visit
+    longer = replace(visit, run=run, next_step=(go(), 0) if "until" in options else None)
+    longer.patience = 600  # for the outline, which needs no pass: the draws must not be lost
+    _ = longer.outline
+    longer.patience = visit.patience
+    return longer
+
+
+def _slide(page: Page, visit: Visit) -> Child:
+    slide = page.show(visit)
+    return [
+        el("p.lede", slide.lede),
+        el("div.picture", slide.picture),
+        el("div.finding", slide.finding, role="status"),
+        el("div.tries", el("b", "Try"), slide.tries),
+    ]
+
+
+def _folds(page: Page, visit: Visit) -> Child:
+    opened = visit.options.get("open", page.open_at_first).split(".")
+    for fold in page.folds:
+        is_open = fold.name in opened
+        names = [name for name in opened if name and name != fold.name] + [fold.name] * (
+            not is_open
+        )
+        target = Go({"open": ".".join(names)}, reveal=None if is_open else fold.name)
+        button = el("button", fold.title, go=target, aria_expanded=str(is_open).lower())
+        content = el("div.content", part(visit, fold.build)) if is_open else None
+        yield el("section.fold", el("h2", button), content, data_fold=fold.name)
+
+
+def _refusal(visit: Visit, error: InputError, default: str, known: Outline | None) -> Node:
+    """The cause, and the ways out that might apply."""
+    run, ways = visit.run, []
+    if isinstance(error, ModelError):
+        ways.append(
+            consent(error) if isinstance(error, ConsentNeededError) else pill("Try again", go())
+        )
+        if run.model != default:
+            ways.append(pill(f"Use {short_name(default)}", actions.use_model(default)))
+        return message(str(error), ways)
+    if known and run.sampling != Sampling():
+        ways.append(pill("Reset the sampler", actions.use_settings(Sampling())))
+    if run.draws:
+        ways.append(pill("Drop the generated tokens", actions.rewind(run, 0)))
+    if run.window:
+        ways.append(pill("Use the full window", go(window=None)))
+    if run.tools:
+        ways.append(pill("Drop the tools", go(tools=None)))
+    if run.messages:
+        ways.append(
+            pill("Use the last message as raw text", actions.use_prompt(run.messages[-1].content))
+        )
+    return message(str(error), ways)
+
+
+def _banners(visit: Visit, known: Outline | None) -> Child:
+    if known and known.device_asked_for not in ("auto", known.info.device):
+        device = known.device_asked_for
+        text = f"--device {device} needs a GPU, and there is no {device.upper()} device: running on the CPU."
+        yield el("div.message.edited", el("p", text, role="status"))
+    edits, changes = visit.run.edits, []
+    if edits.zeroed_heads:
+        changes.append(f"switched off: head {format_heads(edits.zeroed_heads).replace(',', ', ')}")
+    if edits.cache_bits:
+        changes.append(
+            f"cache {'rotated and ' * edits.cache_rotation}rounded to {edits.cache_bits} bits"
+        )
+    if changes:
+        text = f"Every page shows an edited model ({'; '.join(changes)})."
+        yield el(
+            "div.message.edited", el("p", text, role="status"), pill("Restore it", actions.NO_EDITS)
+        )

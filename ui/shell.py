@@ -1,0 +1,101 @@
+"""The frame around every page: the header, and the steps at the foot."""
+
+from collections.abc import Sequence
+
+from inference.analyses.outline import Outline
+from ui import actions
+from ui.presets import MODELS, short_name
+from ui.visit import Menu, Page, Visit
+from ui.widgets import field
+from viz.markup import Child, Go, Node, el, go
+
+KEYS = (
+    ("← →", "the page before, the page after"),
+    ("[ ]", "the token before, the token after"),
+    ("N", "draw the next token"),
+    ("U", "undo it"),
+    ("E", "edit the prompt"),
+)
+
+
+def header(
+    menu: Menu, page: Page, model: str, offered: Sequence[str], known: Outline | None
+) -> Node:
+    sections = [
+        _link(name, pages[0], "true" if page in pages else None) for name, pages in menu.items()
+    ]
+    choices = [
+        el("button", el("b", short_name(name)), el("small", name), go=actions.use_model(name))
+        for name in dict.fromkeys([*offered, *MODELS, model])
+    ]
+    typed = field(
+        "Another model", "model", "", "Hugging Face name or folder", also=actions.use_model(None)
+    )
+    keys = el("dl.keys", [(el("dt", key), el("dd", does)) for key, does in KEYS])
+    return el(
+        "header",
+        el("a.brand", "Tokenwalk", href="./", go=go("")),
+        el("nav", sections, aria_label="Sections"),
+        el(
+            "div.tools",
+            dropdown(short_name(model), "Model", choices, el("div.consent", typed, key=model)),
+            el("span", known.info.device.upper() if known else "…", title="The model runs here"),
+            el("button", "Share", data_do="share", title="Copy a link to this view"),
+            dropdown("Keys", "Keys", keys),
+            el("button.theme", data_do="theme", aria_label="Switch between light and dark"),
+        ),
+    )
+
+
+def dropdown(text: str, name: str, *items: Child) -> Node:
+    summary = el("summary", el("span", text), title=name)
+    return el("details.dropdown", summary, el("div.menu", items), data_name=name)
+
+
+def footer(menu: Menu, page: Page) -> Node:
+    """The steps of this section. The overview counts as the first step of the journey."""
+    first, second, *others = menu.values()
+    steps = next(group for group in (first + second, *others) if page in group)
+    order = [each for pages in menu.values() for each in pages]
+    at = order.index(page)
+    back = _link("← Back", order[at - 1], None, "ArrowLeft PageUp") if at else None
+    onward = _link("Next →", order[(at + 1) % len(order)], None, "ArrowRight PageDown")
+    return el(
+        "footer",
+        el("div.back", back or el("span", "← Back", aria_hidden="true")),
+        el(
+            "nav",
+            [_link(s.name, s, "page" if s is page else None) for s in steps],
+            aria_label="Steps",
+        ),
+        el("div.next", onward),
+    )
+
+
+def pickers(visit: Visit, names: Sequence[str]) -> Node:
+    layer = ("layer", visit.layer, visit.info.n_layers)
+    head = ("head", visit.head, visit.info.n_heads)
+    return el("div.pickers", [_picker(*which) for which in (layer, head) if which[0] in names])
+
+
+def _picker(name: str, value: int, count: int) -> Node:
+    def step(sign: str, to: int, which: str) -> Node:
+        target = Go({name: str(to)})
+        return el(
+            "button", sign, go=target, disabled=not 0 <= to < count, aria_label=f"{which} {name}"
+        )
+
+    options = [el("option", str(i), value=str(i)) for i in range(count)]
+    return el(
+        "div.picker",
+        el("span", name.capitalize()),
+        step("‹", value - 1, "Previous"),
+        el("select", options, name=name, value=str(value), aria_label=name.capitalize()),
+        step("›", value + 1, "Next"),
+        el("span", f"of 0–{count - 1}"),
+    )
+
+
+def _link(text: str, page: Page, current: str | None, keys: str | None = None) -> Node:
+    href = f"./{page.path}"
+    return el("a", text, href=href, go=go(page.path), aria_current=current, data_keys=keys)

@@ -1,0 +1,74 @@
+// Draws Plotly figures: those that the server sends, and live ones that a module here computes.
+import { go } from "./navigation.js"
+import { recoloured } from "./theme.js"
+
+const CONFIG = { displayModeBar: false, showSendToCloud: false, typesetMath: false, showTips: false }
+const modules = {}
+let Plotly = null
+
+const loaded = Promise.all([
+  new Promise((done, failed) => {
+    const script = document.createElement("script")
+    script.src = new URL("plotly.min.js", import.meta.url)
+    script.onload = () => done((Plotly = window.Plotly))
+    script.onerror = failed
+    document.head.append(script)
+  }),
+  ...['14px "Source Sans"', '14px "Source Code Pro"'].map((font) => document.fonts.load(font)),
+])
+
+const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => draw(target)))
+
+export async function drawCharts(root) {
+  const charts = [...root.querySelectorAll("figure.chart")]
+  if (charts.length) await loaded
+  for (const { live } of charts) if (live) modules[live.kind] ??= await import(`./${live.kind}.js`)
+  const held = root.querySelectorAll("input[type=range]")
+  const dragged = [...held].filter((s) => s.held).map((s) => [s.name, Number(s.value)])
+  await Promise.all(charts.map((chart) => draw(chart, Object.fromEntries(dragged))))
+}
+
+/** Redraw the live charts with a slider's value that has not reached the server. */
+export function preview(root, values) {
+  for (const chart of root.querySelectorAll("figure.chart")) if (chart.live) draw(chart, values)
+}
+
+export function discardCharts(element) {
+  for (const chart of [element, ...element.querySelectorAll("figure.chart")]) {
+    if (!chart.plot) continue
+    resized.unobserve(chart)
+    Plotly.purge(chart.plot)
+  }
+}
+
+function draw(chart, dragged = {}) {
+  const { clientWidth: width, clientHeight: height, live } = chart
+  if (!width || !height || (live && !modules[live.kind])) return
+  let figure
+  if (live) {
+    figure = modules[live.kind].figure(live, { ...live.values, ...dragged }, chart)
+  } else {
+    const json = recoloured(chart.figure)
+    if (chart.drawn === `${width} ${height} ${json}`) return
+    chart.drawn = `${width} ${height} ${json}`
+    figure = JSON.parse(json)
+  }
+  const isNew = !chart.plot
+  chart.plot ??= chart.appendChild(document.createElement("div"))
+  const config = { ...CONFIG, staticPlot: Boolean(live) }
+  const done = Plotly.react(chart.plot, figure.data, { ...figure.layout, width, height }, config)
+  if (isNew) {
+    chart.plot.on("plotly_click", ({ points }) => clicked(chart, points[0]))
+    resized.observe(chart)
+  }
+  return done
+}
+
+function clicked(chart, point) {
+  if (!chart.dataset.click || !point.customdata) return
+  const action = JSON.parse(chart.dataset.also ?? '{"params": {}}')
+  chart.dataset.click.split(",").forEach((name, i) => {
+    action.params[name] = String(point.customdata[i])
+  })
+  go(action)
+}

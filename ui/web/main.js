@@ -1,0 +1,45 @@
+// Takes each reply from the server and puts it on screen.
+import { drawCharts } from "./charts.js"
+import { listen, refreshControls } from "./controls.js"
+import { find, patch } from "./dom.js"
+import { accept, connect, settle } from "./navigation.js"
+import { applyTheme, fitToWindow } from "./theme.js"
+
+const root = Object.assign(document.createElement("div"), { className: "tokenwalk" })
+const styled = Promise.all(["shell", "widgets", "pictures"].map(loadStyles))
+let shown = null // the tree that is on screen
+let shownPage = null
+
+listen(root)
+fitToWindow(root)
+
+export async function receive({ data, parentElement, setTriggerValue }) {
+  const reply = JSON.parse(new TextDecoder().decode(data))
+  connect(root, (post) => setTriggerValue("post", post))
+  await styled
+  if (root.parentNode !== parentElement) parentElement.append(root)
+  if (!accept(reply)) return
+  applyTheme(reply.palette)
+  document.title = reply.title
+  if (reply.waiting && reply.page === shownPage) keepBody(reply.screen)
+  patch(root, root.firstChild, shown, reply.screen)
+  shown = reply.screen
+  shownPage = reply.page
+  refreshControls(root)
+  await drawCharts(root)
+  settle(reply)
+}
+
+/** While the engine works, the last picture stays, with the progress bar over it. */
+function keepBody(screen) {
+  const body = find(screen, "body")
+  const last = find(shown, "body")[2].filter(([, { class: kind }]) => kind !== "progress")
+  body[2] = [...last, ...body[2]]
+}
+
+function loadStyles(name) {
+  const link = document.createElement("link")
+  Object.assign(link, { rel: "stylesheet", href: new URL(`${name}.css`, import.meta.url) })
+  document.head.append(link)
+  return new Promise((done) => (link.onload = link.onerror = done))
+}

@@ -1,0 +1,99 @@
+// Every action is a change of the link. Streamlit reruns on `popstate`, so that is how we ask.
+const PACK_ABOVE = 2000 // characters of query; longer ones are compressed
+const LONGEST = 40000 // servers refuse longer addresses, so these are posted instead
+
+export const state = { page: "", params: {}, sharedKeys: [], maxBytes: Infinity }
+let root, post
+let awaited = null // the request whose reply we are waiting for
+let latest = null // the reply on screen
+let timer = null
+let reveal = null
+let turn = 0
+
+export function connect(element, poster) {
+  root = element
+  post = poster
+}
+
+export const isBusy = () => awaited !== null
+
+/** Carry out a `Go` from the server. */
+export async function go({ params = {}, page = state.page, allow, reveal: fold }, replace = false) {
+  const kept = Object.entries(state.params).filter(
+    ([name]) => page === state.page || state.sharedKeys.includes(name),
+  )
+  const next = Object.entries({ ...Object.fromEntries(kept), ...params })
+  const search = new URLSearchParams(next.filter(([, value]) => value !== null))
+  const mine = ++turn
+  halt()
+  root.classList.remove("halted")
+  root.dataset.state = "busy"
+  state.params = Object.fromEntries(search)
+  reveal = fold ?? (replace ? reveal : null)
+  awaited = { page, params: null }
+  const from = state.page
+  state.page = page
+  const query = await queryOf(search)
+  if (mine !== turn) return
+  if (allow || query.length > LONGEST) {
+    awaited = { page: (state.page = from), params: state.params }
+    return post({ params: state.params, allow })
+  }
+  awaited.params = Object.fromEntries(new URLSearchParams(query))
+  history[replace ? "replaceState" : "pushState"]({}, "", address(page, query))
+  dispatchEvent(new PopStateEvent("popstate"))
+}
+
+/** Whether a reply should be shown. One that a later click has overtaken should not. */
+export function accept(reply) {
+  if (awaited && !(reply.page === awaited.page && same(reply.asked, awaited.params))) return false
+  if (reply.serial === latest?.serial) return false
+  awaited = null
+  latest = reply
+  const { page, sharedKeys, maxBytes } = reply
+  Object.assign(state, { page, sharedKeys, maxBytes, params: reply.params ?? reply.asked })
+  return true
+}
+
+/** Once a reply is drawn: tidy the address, and take the next step if the server named one. */
+export async function settle(reply) {
+  const query = reply.params && (await queryOf(new URLSearchParams(reply.params)))
+  if (awaited || reply !== latest) return
+  if (query && query.length <= LONGEST) history.replaceState({}, "", address(reply.page, query))
+  root.querySelector(`[data-fold="${reveal}"]`)?.scrollIntoView({ block: "start" })
+  halt()
+  const goesOn = reply.next && !root.classList.contains("halted")
+  if (goesOn) timer = setTimeout(() => go(reply.next, true), reply.next.after * 1000)
+  else reveal = null
+  root.dataset.state = goesOn ? "working" : "ready"
+}
+
+export function halt() {
+  clearTimeout(timer)
+}
+
+addEventListener("popstate", (event) => {
+  if (!event.isTrusted) return // ours
+  halt()
+  awaited = null
+  turn++
+})
+
+const address = (page, query) => new URL(`./${page}?${query}`, document.baseURI)
+
+function same(a, b) {
+  const names = Object.keys(a)
+  return b && names.length === Object.keys(b).length && names.every((name) => a[name] === b[name])
+}
+
+async function queryOf(search) {
+  const plain = search.toString().replaceAll("%2F", "/")
+  if (plain.length <= PACK_ABOVE) return plain
+  const deflated = new Blob([plain]).stream().pipeThrough(new CompressionStream("deflate"))
+  const text = base64(await new Response(deflated).arrayBuffer())
+  return `packed=${text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`
+}
+
+export function base64(buffer) {
+  return btoa(Array.from(new Uint8Array(buffer), (byte) => String.fromCharCode(byte)).join(""))
+}

@@ -1,0 +1,51 @@
+"""Every head of every layer as a small tile, in one heatmap."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from inference.arrays import Array
+from viz.theme import CLEAR, COLOUR, figure
+
+GAP = 0.14  # of a tile's side
+
+
+def atlas(weights: Array) -> go.Figure:
+    """`weights` is [layer, head, query, key]. Tile (layer, head) is centred on (y, x)."""
+    n_layers, n_heads, side, _ = weights.shape
+    # One cell of padding after each tile, drawn narrower than the others. 0 is padding.
+    shades = np.pad(1 + np.rint(weights.clip(0, 1) * 254), [(0, 0), (0, 0), (0, 1), (0, 1)])
+    tiled = shades.transpose(0, 2, 1, 3).reshape(n_layers * (side + 1), -1).astype(np.uint8)
+    heatmap = {
+        "type": "heatmap",
+        "z": tiled,
+        "x": _edges(n_heads, side),
+        "y": _edges(n_layers, side),
+        "zmin": 0,
+        "zmax": 255,
+        "colorscale": [[0, COLOUR["paper"]], [1 / 255, COLOUR["panel"]], [1, COLOUR["attention"]]],
+        "showscale": False,
+        "hoverinfo": "skip",
+    }
+    heads = [[layer, head] for layer in range(n_layers) for head in range(n_heads)]
+    targets = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": [head for _, head in heads],
+        "y": [layer for layer, _ in heads],
+        "customdata": heads,
+        "marker": {"color": CLEAR},
+        "hovertemplate": "%{y}.%{x}<extra></extra>",
+    }
+    hidden = {"visible": False, "fixedrange": True}
+    return figure(
+        [heatmap, targets],
+        xaxis=hidden | {"range": [-0.5, n_heads - 0.5]},
+        yaxis=hidden | {"range": [n_layers - 0.5, -0.5]},
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        hoverdistance=40,
+    )
+
+
+def _edges(tiles: int, side: int) -> Array:
+    within = np.linspace(GAP / 2, 1 - GAP / 2, side + 1) - 0.5
+    return np.append((np.arange(tiles)[:, None] + within).ravel(), tiles - 0.5 + GAP / 2)

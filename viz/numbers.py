@@ -1,0 +1,50 @@
+"""Numbers as they are written on screen."""
+
+import math
+
+
+def percent(share: float) -> str:
+    if share == 0 or share >= 0.001:
+        return f"{share:.1%}"
+    return f"{share:.3%}" if share >= 1e-5 else "<0.001%"
+
+
+def fixed(value: float, places: int = 3) -> str:
+    return f"{value:z,.{places}f}".replace("-", "−")
+
+
+def digits(value: float, count: int = 5) -> str:
+    """At least `count` significant digits: enough to check on a calculator."""
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{count - 1}e}".replace("-", "−")
+    return fixed(value, max(0, count - 1 - math.floor(math.log10(abs(value)))))
+
+
+def operand(value: float, places: int = 3) -> str:
+    """A number after an operator: in brackets if it is negative."""
+    text = fixed(value, places)
+    return f"({text})" if text.startswith("−") else text
+
+
+def memory(size: float) -> str:
+    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
+        if size >= 1024**power:
+            return f"{digits(size / 1024**power, 3)} {unit}"
+    return f"{size:,.0f} bytes"
+
+
+def short_count(count: float) -> str:
+    for size, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
+        if count >= size:
+            return f"{digits(count / size, 3)} {unit}"
+    return f"{count:,.0f}"
+
+
+def duration(seconds: float) -> str:
+    return f"{digits(seconds, 3)} s" if seconds >= 1 else f"{digits(seconds * 1000, 2)} ms"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

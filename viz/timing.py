@@ -1,0 +1,69 @@
+"""A request as a timeline, and a device as a roofline."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from inference.analyses.timing import Roofline
+from viz.numbers import duration
+from viz.theme import COLOUR, axis, figure, label_axis
+
+LANES = {"tokenize": "ink", "prefill": "stream", "decode": "generated", "sample": "ffn"}
+
+
+def timeline(events: Sequence[tuple[str, float]]) -> go.Figure:
+    """`events` are (lane, seconds), one after another."""
+    lengths = np.array([seconds for _, seconds in events]) * 1000
+    colours = [COLOUR[LANES[lane]] for lane, _ in events]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": lengths,
+        "base": lengths.cumsum() - lengths,
+        "y": [list(LANES).index(lane) for lane, _ in events],
+        "marker": {"color": colours, "line": {"color": colours, "width": 1}},
+        "hovertext": [f"{lane}: {duration(seconds)}" for lane, seconds in events],
+        "hoverinfo": "text",
+    }
+    lanes = label_axis(list(LANES), autorange="reversed", ticklabelstandoff=6)
+    return figure([bars], xaxis=axis("milliseconds since Enter"), yaxis=lanes, barmode="overlay")
+
+
+def roofline(found: Roofline) -> go.Figure:
+    intensity = np.array([work.flops / work.bytes for work in found.workloads])
+    speed = np.array([work.flops / np.median(work.seconds) for work in found.workloads])
+    ridge = found.peak / found.bandwidth
+    x = np.array([min(intensity.min(), ridge) / 2, ridge, max(intensity.max(), ridge) * 3])
+    roof = {
+        "type": "scatter",
+        "mode": "lines+text",
+        "x": x,
+        "y": np.minimum(found.peak, x * found.bandwidth) / 1e9,
+        "text": ["", "← memory-bound   ·   compute-bound →", ""],
+        "textposition": "top center",
+        "textfont": {"color": COLOUR["muted"]},
+        "cliponaxis": False,
+        "line": {"color": COLOUR["ink"], "width": 2.5},
+        "hoverinfo": "skip",
+    }
+    colours = [COLOUR["generated"]] + [COLOUR["stream"]] * (len(speed) - 1)
+    points = {
+        "type": "scatter",
+        "mode": "markers+text",
+        "x": intensity,
+        "y": speed / 1e9,
+        "text": [work.name for work in found.workloads],
+        "textposition": "bottom right",
+        "textfont": {"color": colours},
+        "cliponaxis": False,
+        "marker": {"color": colours, "size": 13},
+        "hovertemplate": "%{x:.3~r} FLOP a byte, %{y:.3~r} GFLOP/s<extra></extra>",
+    }
+    log = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+    return figure(
+        [roof, points],
+        xaxis=axis("operations (FLOP) for each byte read", **log),
+        yaxis=axis("GFLOP a second", **log),
+        margin={"l": 4, "r": 30, "t": 22, "b": 4},
+    )
