@@ -17,8 +17,12 @@ from viz.charts import candidate_bars, ranked_bars
 from viz.markup import Go, Node, el, go
 from viz.numbers import plural
 
-LEDE = "The model remembers nothing. For every reply, a template writes the whole conversation into one text, and the model continues it."
+LEDE = (
+    "The model remembers nothing. For every reply, a template writes the whole conversation into"
+    " one text, and the model continues it."
+)
 REPLY_LENGTH = 60
+BY_HAND = "Question: What is gravity?\nAnswer:"
 KINDS = {
     "template": "input: added",
     "typed": "input: messages",
@@ -74,9 +78,11 @@ def show(visit: Visit) -> Slide:
             ),
         ),
         w.say(
-            "The messages are "
-            if visit.run.messages
-            else "Your run is raw text. As a chat it would be ",
+            (
+                "The messages are "
+                if visit.run.messages
+                else "Your run is raw text. As a chat it would be "
+            ),
             w.strong(plural(counts["typed"], "token")),
             "; the template adds ",
             w.strong(f"{counts['template']:,}"),
@@ -88,13 +94,15 @@ def show(visit: Visit) -> Slide:
             w.pill(
                 presets.GRAVITY.text, actions.use_example(presets.GRAVITY) | go(until=REPLY_LENGTH)
             ),
-            None
-            if has_system
-            else w.pill(
-                "Write a system prompt",
-                actions.use_messages(
-                    [Message("system", "Answer in one short sentence."), *run.messages]
-                ),
+            (
+                None
+                if has_system
+                else w.pill(
+                    "Write a system prompt",
+                    actions.use_messages(
+                        [Message("system", "Answer in one short sentence."), *run.messages]
+                    ),
+                )
             ),
             w.unfold("Compare with the raw prompt", "raw"),
             w.unfold("Give it a tool", "tools"),
@@ -108,11 +116,16 @@ def _no_template(visit: Visit) -> Slide:
     why = w.panel(
         f"{name} has no chat template",
         w.say(
-            "It was trained only to continue text, and never saw a conversation marked up with roles. Ask it a question, and it writes whatever might follow that question in a document."
+            "That marks a base model, which was trained only to continue text. Ask it a question, "
+            "and it writes whatever might follow that question in a document."
         ),
         w.say(
-            "A chat model is the same kind of network, trained further on conversations in one fixed format. Its template writes messages in that format."
+            "A chat model is the same kind of network, trained further on conversations in one "
+            "fixed format. Its template writes messages in that format."
         ),
+        w.note("Without one, you can write the roles yourself:"),
+        w.formula(BY_HAND),
+        w.row(w.pill("Use this prompt", actions.use_prompt(BY_HAND))),
     )
     return Slide(
         LEDE,
@@ -125,7 +138,8 @@ def _no_template(visit: Visit) -> Slide:
             ),
         ),
         w.say(
-            f"{name} reads your {plural(visit.outline.n_prompt, 'token')} just as they are, with no roles around them."
+            f"{name} reads your {plural(visit.outline.n_prompt, 'token')} just as they are, with no"
+            " roles around them."
         ),
         [w.pill(f"Use {presets.short_name(chatty)}", actions.use_model(chatty))],
     )
@@ -229,9 +243,11 @@ def _sequence(visit: Visit, found: Transcript) -> Node:
                 tabindex=-1,
                 data_centre=at == last,
             ),
-            el("span.break")
-            if token.bytes.endswith(b"\n") and found.tokens[at - 1].special
-            else None,
+            (
+                el("span.break")
+                if token.bytes.endswith(b"\n") and found.tokens[at - 1].special
+                else None
+            ),
         )
         for at, (token, kind) in enumerate(zip(found.tokens, found.kinds, strict=True))
     ]
@@ -252,7 +268,8 @@ def _raw(visit: Visit) -> Node:
 
     return w.stack(
         w.say(
-            "Without the template, the model takes the last message for the start of a document, and continues it."
+            "Without the template, the model takes the last message for the start of a document,"
+            " and continues it."
         ),
         w.columns("1fr 1fr", side("Raw", raw), side("Through the template", chat)),
         w.row(w.pill("Switch the run to the raw text", actions.use_prompt(raw.prompt))),
@@ -265,8 +282,9 @@ def _tools(visit: Visit) -> Node:
     ignored = visit.outline.has_template and visit.ask_about(run, transcript).tools_ignored
     return w.stack(
         w.say(
-            "A tool is only text: the template writes its definition into the prompt, the model may write a call, and "
-            "the program around the model does the rest. Here that is you: nothing is executed."
+            "A tool is only text: the template writes its definition into the prompt, the model may"
+            " write a call, and the program around the model does the rest. Here that is you:"
+            " nothing is executed."
         ),
         w.area(
             "Tool definitions (JSON)", "tools", run.tools, 3, EXAMPLE_TOOLS, also=actions.NEW_TEXT
@@ -275,11 +293,14 @@ def _tools(visit: Visit) -> Node:
             w.pill("Use the weather tool", ask | go(tools=EXAMPLE_TOOLS)),
             w.upload("Open a messages file", "messages_file"),
         ),
-        w.message(
-            f"The template of {presets.short_name(run.model)} ignores tools: the tokens are the same with and without them."
-        )
-        if ignored
-        else None,
+        (
+            w.message(
+                f"The template of {presets.short_name(run.model)} ignores tools: the tokens are the"
+                " same with and without them."
+            )
+            if ignored
+            else None
+        ),
     )
 
 

@@ -23,7 +23,7 @@ DEFAULT = "Llama-3.1-8B"
 OWN = "Typed in below"
 BITS = ("16", "32", "8", "4")
 GIB = 2**30
-LINES = (("stream", "solid"), ("query", "dash"), ("value", "dot"), ("attention", "dashdot"))
+LINES = (("ink", "solid"), ("muted", "dash"), ("muted", "dot"), ("neutral", "dashdot"))
 COMPARED = ("Llama-3.1-8B", "Llama-3.1-70B", "Qwen3.5-27B", "DeepSeek-V3")
 
 
@@ -103,7 +103,8 @@ def show(visit: Visit) -> Slide:
     )
     result = part(visit, _result)
     return Slide(
-        "Weights take memory once; every sequence being served adds its own KV cache. All figures here are calculated from the architecture, none measured.",
+        "Weights take memory once; every sequence being served adds its own KV cache. All figures"
+        " here are calculated from the architecture, none measured.",
         w.columns("300px 1fr", controls, result),
         _finding(visit) if result.attributes["class"] == "columns" else w.say(),
         [
@@ -243,16 +244,17 @@ def _remarks(size: Size) -> str:
 def _formulas(_: Visit) -> Node:
     return w.stack(
         w.formula(
-            "weights   = parameters × bits ÷ 8\n"
-            "sequence  = Σ over layers of (values cached a token × tokens kept) × bits ÷ 8 + fixed state\n"
-            "batch     = (device memory − weights) ÷ sequence, rounded down\n"
-            "bandwidth limit  = batch × bandwidth ÷ (active weights + batch × sequence)\n"
-            "arithmetic limit = FLOP a second ÷ (2 × active parameters)"
+            "weights   = parameters × bits ÷ 8\nsequence  = Σ over layers of (values cached a token"
+            " × tokens kept) × bits ÷ 8 + fixed state\nbatch     = (device memory − weights) ÷"
+            " sequence, rounded down\nbandwidth limit  = batch × bandwidth ÷ (active weights +"
+            " batch × sequence)\narithmetic limit = FLOP a second ÷ (2 × active parameters)"
         ),
         w.say(
-            "A layer caches K and V for each KV head, or one small latent vector in their place. A sliding window keeps only its last tokens, and a "
-            "linear-attention layer keeps a state of fixed size. Speeds are for the whole batch while decoding, and are upper bounds: they leave out "
-            "working memory, attention's own arithmetic, and that a larger batch reaches more experts. A GB is 10⁹ bytes, a GiB 2³⁰."
+            "A layer caches K and V for each KV head, or one small latent vector in their place. A"
+            " sliding window keeps only its last tokens, and a linear-attention layer keeps a state"
+            " of fixed size. Speeds are for the whole batch while decoding, and are upper bounds:"
+            " they leave out working memory, attention's own arithmetic, and that a larger batch"
+            " reaches more experts. A GB is 10⁹ bytes, a GiB 2³⁰."
         ),
     )
 

@@ -84,8 +84,8 @@ def _contexts(visit: Visit) -> Node:
     word, first, second = (visit.options.get(name, text) for name, text in CONTEXTS.items())
     return w.stack(
         w.say(
-            "The table gives a token one vector. The layers then mix in what came before it, so the "
-            "same word ends up somewhere else in each sentence."
+            "The table gives a token one vector. The layers then mix in what came before it, so the"
+            " same word ends up somewhere else in each sentence."
         ),
         w.row(
             w.field("Word", "word", word, width=130),
@@ -111,7 +111,7 @@ def _two_paths(visit: Visit, word: str, first: str, second: str) -> Node:
             strict=True,
         )
     ]
-    start = Series("the embedding", found.paths[:, 0, 0], found.paths[:, 0, 1], "value")
+    start = Series("the embedding", found.paths[:, 0, 0], found.paths[:, 0, 1], "neutral")
     lowest = int(found.similarity.argmin())
     return w.stack(
         w.columns(

@@ -35,8 +35,9 @@ def show(visit: Visit) -> Slide:
     half = int(np.searchsorted(energy, energy[-1] / 2)) + 1
     last = info.n_layers - 1
     return Slide(
-        f"The feed-forward network (FFN) works on one token at a time. It widens {info.d_model} numbers "
-        f"to {info.d_ffn:,} neurons ({info.d_ffn / info.d_model:.3g}×), bends them, and projects them back.",
+        f"The feed-forward network (FFN) works on one token at a time. It widens {info.d_model}"
+        f" numbers to {info.d_ffn:,} neurons ({info.d_ffn / info.d_model:.3g}×), bends them, and"
+        " projects them back.",
         w.stack(
             _stages(visit, found),
             w.columns(
@@ -93,7 +94,7 @@ def _neuron(visit: Visit) -> Node:
     return w.panel(
         f"Neuron {index}",
         w.sums(("Here", f"{bent}{gate} = {fixed(found.active[index])}"), colour="ffn"),
-        w.note("Where it fires (darker is stronger, of either sign)"),
+        w.note("Where it fires (more colour is stronger, of either sign)"),
         shaded_text(visit, strength, [fixed(x) for x in one.firing], "ffn", "token", 200),
         w.note("Tokens it promotes here, if no later layer interfered"),
         w.chips(one.promoted, "small"),
@@ -122,9 +123,11 @@ def _numbers(visit: Visit) -> Node:
                     (f"Add the {len(one.row)} products", fixed(dot(found.normed, one.row), 4)),
                     ("Add the bias", fixed(one.bias, 4)) if one.bias else None,
                     (f"{visit.info.activation} of that", fixed(found.bent[index], 4)),
-                    None
-                    if found.content is None
-                    else ("Times the second expansion", fixed(found.content[index], 4)),
+                    (
+                        None
+                        if found.content is None
+                        else ("Times the second expansion", fixed(found.content[index], 4))
+                    ),
                     ("Recorded activity", fixed(found.active[index], 4)),
                     colour="ffn",
                 ),

@@ -21,8 +21,6 @@ def _worked(visit: Visit) -> tuple[WorkedLogit, Operand, Operand]:
     if (typed := typed_token(visit, "lookup")) is not None:
         visit.options["target"] = str(typed)
     token = target(visit)
-    if token is None:
-        token = visit.ask(likeliest, visit.position, 1)[0].token.id
     found = visit.ask(worked_logit, visit.position, token)
     return found, ("normed", found.normed, "stream"), (f"row {token}", found.row, "generated")
 
@@ -41,8 +39,8 @@ def show(visit: Visit) -> Slide:
     power = math.exp(gaps[ids.index(chosen.token.id)])
     table_name = "the embedding table again" if info.tied else "a second table"
     return Slide(
-        f"The final vector is normed and compared with a row for each of {info.vocab_size:,} tokens, in "
-        f"{table_name}. Softmax turns these scores, the logits, into chances.",
+        f"The final vector is normed and compared with a row for each of {info.vocab_size:,}"
+        f" tokens, in {table_name}. Softmax turns these scores, the logits, into chances.",
         w.columns(
             "1fr 1fr 430px",
             w.stack(
@@ -73,7 +71,10 @@ def show(visit: Visit) -> Slide:
                     (f"Total for all {info.vocab_size:,}", digits(found.total)),
                     (
                         "Its share",
-                        f"{digits(power, 4)} ÷ {digits(found.total)} = {digits(chosen.probability, 3)}",
+                        (
+                            f"{digits(power, 4)} ÷ {digits(found.total)} ="
+                            f" {digits(chosen.probability, 3)}"
+                        ),
                     ),
                     colour="generated",
                 ),
@@ -127,8 +128,9 @@ def _positions(visit: Visit) -> Node:
     figure = columns([series], token_axis(visit.labels(later), later), axis("surprise, bits"))
     return w.stack(
         w.say(
-            "Every position predicts its own next token, and training scores them all. When generating, "
-            "only the last is sampled: for the others, the next token is already there."
+            "Every position predicts its own next token, and training scores them all. When"
+            " generating, only the last is sampled: for the others, the next token is already"
+            " there."
         ),
         w.formula("surprise = −log₂(the chance that the model gave the token that really came)"),
         w.chart(figure, "How surprising each token was", "token", height=220) if later else None,
@@ -143,7 +145,8 @@ def _numbers(visit: Visit) -> Node:
     frame = pd.DataFrame(rows, columns=["rank", "token", "id", "logit", "chance"])
     return w.stack(
         w.formula(
-            f"logit = {visit.info.norm}(stream) · row     chance = e^(logit − best) ÷ the total of that over the vocabulary"
+            f"logit = {visit.info.norm}(stream) · row     chance = e^(logit − best) ÷ the total of"
+            " that over the vocabulary"
         ),
         w.columns(
             "1fr 1fr",

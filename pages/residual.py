@@ -22,20 +22,30 @@ VIEWS = {
     "credit": "Who chose the token?",
 }
 LENS_COLUMNS = 12
+STRIP = 48  # values of each vector
 
 
 def show(visit: Visit) -> Slide:
     view = visit.choice("view", list(VIEWS))
     lede, picture, finding = {"sum": _sum, "lens": _lens, "credit": _credit}[view](visit)
     return Slide(
-        lede, picture, finding, [w.tabs("view", VIEWS, view), w.unfold("Work the norm out", "norm")]
+        lede,
+        picture,
+        finding,
+        [
+            w.tabs("view", VIEWS, view),
+            w.toggle("Against the average token", "centred", visit.flag("centred"))
+            if view == "credit"
+            else None,
+            w.unfold("Work the norm out", "norm"),
+        ],
     )
 
 
 def _sum(visit: Visit) -> tuple[str, Node, Node]:
     found, layer = visit.ask(additions, visit.position), visit.layer
-    before, after = found.stream[layer], found.stream[layer + 1]
-    attention, ffn = found.attention[layer], found.ffn[layer]
+    before, after = found.stream[layer : layer + 2, :STRIP]
+    attention, ffn = found.attention[layer, :STRIP], found.ffn[layer, :STRIP]
     reach = float(np.abs([before, attention, ffn, after]).max())
     at = int((np.abs(attention) * np.abs(ffn)).argmax())
     layers = range(visit.info.n_layers)
@@ -70,7 +80,7 @@ def _sum(visit: Visit) -> tuple[str, Node, Node]:
                 ),
                 ("Recorded", fixed(after[at])),
             ),
-            aside="all four on one scale",
+            aside=f"the first {len(before)} of {visit.info.d_model} values, on one scale",
         ),
         w.stack(
             w.heading("Through all layers"),
@@ -79,14 +89,17 @@ def _sum(visit: Visit) -> tuple[str, Node, Node]:
     )
     finding = w.say(
         f"Layer {layer} finds a vector of length ",
-        w.strong(fixed(float(np.linalg.norm(before)), 1), "stream"),
+        w.strong(fixed(float(np.linalg.norm(found.stream[layer])), 1), "stream"),
         ". Attention adds one of ",
         w.strong(fixed(lengths[1][layer], 1), "attention"),
         " and the FFN one of ",
         w.strong(fixed(lengths[2][layer], 1), "ffn"),
         f", which leaves {fixed(lengths[0][layer], 1)}.",
     )
-    lede = "No layer replaces a token's vector. Each one adds to it, twice. This running sum is called the residual stream."
+    lede = (
+        "No layer replaces a token's vector. Each one adds to it, twice. This running sum is called"
+        " the residual stream."
+    )
     return lede, picture, finding
 
 
@@ -100,7 +113,7 @@ def _lens(visit: Visit) -> tuple[str, Node, Node]:
         np.array([[c.probability for c in row] for row in cells]),
         visit.labels(found.rows),
         [str(layer) for layer in layers],
-        ("position", f"after layer ({len(layers)} of {last + 1}; darker is surer)"),
+        ("position", f"after layer ({len(layers)} of {last + 1}; more colour is surer)"),
         "generated",
         [[f"{literal(c.token.label, 11)}<br>{c.probability:.0%}" for c in row] for row in cells],
         [[[at, layer] for layer in layers] for at in found.rows],
@@ -121,7 +134,10 @@ def _lens(visit: Visit) -> tuple[str, Node, Node]:
         w.strong(f"layer {settled}"),
         " on.",
     )
-    lede = "The logit lens reads the stream early, as if the model ended there. It is a rough probe: only the last column is the real prediction."
+    lede = (
+        "The logit lens reads the stream early, as if the model ended there. It is a rough probe:"
+        " only the last column is the real prediction."
+    )
     window = span_note(found.rows, len(visit.tokens))
     return (
         lede,
@@ -134,12 +150,7 @@ def _lens(visit: Visit) -> tuple[str, Node, Node]:
 
 
 def _credit_for_target(visit: Visit) -> Credit:
-    token = target(visit)
-    return visit.ask(
-        credit,
-        visit.position,
-        visit.ask(likeliest, visit.position, 1)[0].token.id if token is None else token,
-    )
+    return visit.ask(credit, visit.position, target(visit), visit.flag("centred"))
 
 
 def _credit(visit: Visit) -> tuple[str, Node, Node]:
@@ -179,7 +190,10 @@ def _credit(visit: Visit) -> tuple[str, Node, Node]:
                 (f"{found.heads.size} heads", fixed(found.heads.sum())),
                 (f"{len(found.ffns)} FFNs", fixed(found.ffns.sum())),
                 ("Biases", fixed(found.biases)),
-                ("The recorded logit", fixed(chosen.logit)),
+                (
+                    "Logit − mean logit" if visit.flag("centred") else "The recorded logit",
+                    fixed(found.total),
+                ),
                 colour="generated",
             ),
         ),
@@ -189,9 +203,12 @@ def _credit(visit: Visit) -> tuple[str, Node, Node]:
         w.named(chosen.token, "generated"),
         " comes from ",
         w.strong(top["part"].iloc[0], colours[0]),
-        f": {fixed(top['logit'].iloc[0], 2)}, in a total of {fixed(chosen.logit, 2)}.",
+        f": {fixed(top['logit'].iloc[0], 2)}, in a total of {fixed(found.total, 2)}.",
     )
-    lede = "The stream is a sum, so a token's score (its logit) splits into what each part wrote directly, with the final norm's scale held fixed."
+    lede = (
+        "The stream is a sum, so a token's score (its logit) splits into what each part wrote"
+        " directly, with the final norm's scale held fixed."
+    )
     return lede, picture, finding
 
 
@@ -210,8 +227,9 @@ def _norm(visit: Visit) -> Node:
     bias = "" if found.bias is None else f" + {operand(found.bias[at], 4)}"
     return w.stack(
         w.say(
-            f"The stream grows, but a layer expects numbers of a steady size. So attention and the FFN each read a copy that went through {info.norm}. "
-            f"This is the one before attention in layer {visit.layer}."
+            "The stream grows, but a layer expects numbers of a steady size. So attention and the"
+            f" FFN each read a copy that went through {info.norm}. This is the one before attention"
+            f" in layer {visit.layer}."
         ),
         w.columns(
             "1fr 1fr",
@@ -227,7 +245,10 @@ def _norm(visit: Visit) -> Node:
                 (f"Add {found.epsilon:g}, take the root", digits(found.size, 6)),
                 (
                     f"Dimension {at}: value ÷ that × gain",
-                    f"{digits(centred[at])} ÷ {digits(found.size, 6)} × {operand(found.gain[at], 5)}{bias}",
+                    (
+                        f"{digits(centred[at])} ÷ {digits(found.size, 6)} ×"
+                        f" {operand(found.gain[at], 5)}{bias}"
+                    ),
                 ),
                 ("Recorded", fixed(found.normed[at], 4)),
             ),

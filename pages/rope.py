@@ -118,7 +118,8 @@ def _learned(visit: Visit) -> Slide:
             w.stack(
                 w.heading(
                     "The position table",
-                    f"{info.window:,} × {info.d_model}; the first {found.table.shape[1]} dimensions",
+                    f"{info.window:,} × {info.d_model}; the first {found.table.shape[1]}"
+                    " dimensions",
                 ),
                 w.chart(waves, "The learned position table"),
                 w.vector(visit.token.label, found.token, "stream", shared),
@@ -162,8 +163,8 @@ def _swap(visit: Visit) -> Node:
 
     return w.stack(
         w.say(
-            "The same words in another order. Each pair of words now stands at another distance, and "
-            "sees other words before it, so the scores and the prediction change."
+            "The same words in another order. Each pair of words now stands at another distance,"
+            " and sees other words before it, so the scores and the prediction change."
         ),
         w.columns("1fr 1fr", map(side, SENTENCES)),
     )
@@ -194,9 +195,10 @@ def _numbers(visit: Visit) -> Node:
     longer = f", all × {fixed(turn.magnitude)}" * (turn.magnitude != 1)
     return w.stack(
         w.formula(
-            f"angle = position × frequency (radians); the query stands at {visit.position}\n"
-            f"turned x = x cos(angle) − y sin(angle),  turned y = x sin(angle) + y cos(angle){longer}\n"
-            f"score = {turn.scale:.4g} × the sum of q · k = {fixed(turn.scores[chosen])}"
+            f"angle = position × frequency (radians); the query stands at {visit.position}\nturned"
+            " x = x cos(angle) − y sin(angle),  turned y = x sin(angle) + y"
+            f" cos(angle){longer}\nscore = {turn.scale:.4g} × the sum of q · k ="
+            f" {fixed(turn.scores[chosen])}"
         ),
         table(frame, "rope"),
     )

@@ -37,7 +37,10 @@ def show(visit: Visit) -> Slide:
 
 
 def _spread(seconds: Sequence[float] | Array) -> str:
-    return f"{duration(float(np.median(seconds)))} ({digits(min(seconds) * 1000, 2)}–{digits(max(seconds) * 1000, 2)} ms)"
+    return (
+        f"{duration(float(np.median(seconds)))}"
+        f" ({digits(min(seconds) * 1000, 2)}–{digits(max(seconds) * 1000, 2)} ms)"
+    )
 
 
 def _series(
@@ -48,7 +51,7 @@ def _series(
 
 
 def _request(visit: Visit) -> View:
-    found = visit.ask_about(visit.run.rewound(0), timing.requests, 10, visit.ticket)
+    found = visit.ask_about(visit.run.rewound(0), timing.requests, 10, visit.ticket())
     runs, n_prompt = found.generations, visit.outline.n_prompt
     typical = sorted(runs, key=lambda run: sum(run.model_seconds))[len(runs) // 2]
     events = [("tokenize", float(np.median(found.tokenize)))]
@@ -79,19 +82,24 @@ def _request(visit: Visit) -> View:
         "The first token comes after ",
         w.strong(duration(sum(seconds for _, seconds in events[:3])), "stream"),
         (
-            ", and each later pass takes about ",
-            w.strong(duration(float(np.median(decodes))), "generated"),
-        )
-        if decodes
-        else None,
+            (
+                ", and each later pass takes about ",
+                w.strong(duration(float(np.median(decodes))), "generated"),
+            )
+            if decodes
+            else None
+        ),
         ".",
     )
-    lede = "A request is one prefill pass over the prompt, which yields the first token, and then one decode pass for each further token."
+    lede = (
+        "A request is one prefill pass over the prompt, which yields the first token, and then one"
+        " decode pass for each further token."
+    )
     return lede, picture, finding, found.disturbance
 
 
 def _scaling(visit: Visit) -> timing.Scaling:
-    return visit.ask_about(visit.run.rewound(0), timing.scaling, LENGTHS, visit.ticket)
+    return visit.ask_about(visit.run.rewound(0), timing.scaling, LENGTHS, visit.ticket())
 
 
 def _lengths(visit: Visit) -> View:
@@ -130,12 +138,15 @@ def _lengths(visit: Visit) -> View:
         w.strong(duration(writing), "generated"),
         f": {digits(writing / reading, 2)} times as long.",
     )
-    lede = "Input tokens share one pass; output tokens need one each. Even with the cache a step reads every earlier row, so the total still grows quadratically."
+    lede = (
+        "Input tokens share one pass; output tokens need one each. Even with the cache a step reads"
+        " every earlier row, so the total still grows quadratically."
+    )
     return lede, picture, finding, found.disturbance
 
 
 def _stages(visit: Visit) -> View:
-    found = visit.ask_about(visit.run.rewound(0), timing.by_stage, 128, visit.ticket)
+    found = visit.ask_about(visit.run.rewound(0), timing.by_stage, 128, visit.ticket())
 
     def side(title: str, seconds: Array, colour: str) -> Node:
         figure = ranked_bars(
@@ -161,7 +172,10 @@ def _stages(visit: Visit) -> View:
         f", with {medians.max() / medians.sum():.0%} of the time.",
     )
     return (
-        "The clock is read between the stages of every layer. Most of the time goes to multiplying by the learned matrices.",
+        (
+            "The clock is read between the stages of every layer. Most of the time goes to"
+            " multiplying by the learned matrices."
+        ),
         picture,
         finding,
         found.disturbance,
@@ -169,7 +183,7 @@ def _stages(visit: Visit) -> View:
 
 
 def _roofline(visit: Visit) -> View:
-    found = visit.ask_about(visit.run.rewound(0), timing.roofline, (16, 128), visit.ticket)
+    found = visit.ask_about(visit.run.rewound(0), timing.roofline, (16, 128), visit.ticket())
     decode = found.workloads[0]
     rows = [
         (work.name, f"{duration(found.predicted(work))} / {_spread(work.seconds)}")
@@ -192,11 +206,15 @@ def _roofline(visit: Visit) -> View:
     )
     bound = "memory" if decode.bytes / found.bandwidth > decode.flops / found.peak else "arithmetic"
     finding = w.say(
-        f"A decode step reads {digits(decode.bytes / 1e6, 3)} MB and does {digits(decode.flops / decode.bytes, 2)} operations a byte, so here it is ",
+        f"A decode step reads {digits(decode.bytes / 1e6, 3)} MB and does"
+        f" {digits(decode.flops / decode.bytes, 2)} operations a byte, so here it is ",
         w.strong(f"limited by {bound}", "generated"),
         f": at best {duration(found.predicted(decode))}.",
     )
-    lede = "Every pass reads all the weights. With one token there is little arithmetic to do on them; with many, arithmetic becomes the limit."
+    lede = (
+        "Every pass reads all the weights. With one token there is little arithmetic to do on them;"
+        " with many, arithmetic becomes the limit."
+    )
     return lede, picture, finding, found.disturbance
 
 
@@ -214,7 +232,8 @@ def _numbers(visit: Visit) -> Node:
     ]
     return w.stack(
         w.say(
-            f"Each figure is timed {REPEATS} times after a warm-up, on the prompt's tokens repeated to that length, with nothing reused."
+            f"Each figure is timed {REPEATS} times after a warm-up, on the prompt's tokens repeated"
+            " to that length, with nothing reused."
         ),
         table(
             pd.DataFrame(rows, columns=["what", "tokens", "median, ms", "lowest", "highest"]),

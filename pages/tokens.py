@@ -39,7 +39,7 @@ def show(visit: Visit) -> Slide:
     left = w.stack(
         w.heading("Each token, its id and its bytes", aside),
         w.scrolling(_spelled(visit, shown), name="Tokens"),
-        w.chart(figure, "The prompt's length in four units", height=140),
+        w.chart(figure, "The prompt's length in four units", height=150),
     )
     finding = w.say(
         f"{plural(len(trip.text), 'character')} became ",
@@ -70,13 +70,15 @@ def show(visit: Visit) -> Slide:
             w.pill("Emoji", actions.use_example(presets.EMOJI)),
             w.pill("Japanese", actions.use_example(presets.JAPANESE)),
             w.pill("Code", actions.use_example(presets.CODE)),
-            w.pill(
-                "Read special tokens as plain text",
-                actions.NEW_TEXT | plain,
-                visit.run.plain_specials,
-            )
-            if has_special and not visit.run.messages
-            else w.pill("A special token", actions.use_prompt("The end.<|endoftext|>")),
+            (
+                w.pill(
+                    "Read special tokens as plain text",
+                    actions.NEW_TEXT | plain,
+                    visit.run.plain_specials,
+                )
+                if has_special and not visit.run.messages
+                else w.pill("A special token", actions.use_prompt("The end.<|endoftext|>"))
+            ),
             w.unfold("Compare tokenizers", "compare"),
         ],
     )
@@ -102,14 +104,16 @@ def _spelled(visit: Visit, shown: range) -> Node:
 
     groups = [g for g in whole_characters(visit.tokens) if g[-1] in shown or g[0] in shown]
     return el(
-        "div.characters",
+        f"div.characters.{'few' * (len(shown) <= 7)}",
         [
             el(
                 "div.character",
                 el("div", map(card, group)),
-                el("bdi", visible(joined(visit.tokens[group.start : group.stop])))
-                if len(group) > 1
-                else None,
+                (
+                    el("bdi", visible(joined(visit.tokens[group.start : group.stop])))
+                    if len(group) > 1
+                    else None
+                ),
             )
             for group in groups
         ],
@@ -132,24 +136,24 @@ def _merging(visit: Visit) -> Node:
     return w.panel(
         ("How ", w.named(visible(joined(steps[-1].pieces))[:24]), " is built"),
         w.note(
-            "Byte-pair encoding starts from single bytes and keeps joining the two neighbours whose "
-            "merge it learned earliest (the lowest rank), until no pair has one."
+            "Byte-pair encoding starts from single bytes and keeps joining the two neighbours whose"
+            " merge it learned earliest (the lowest rank), until no pair has one."
         ),
         w.scrolling([_merge(step, i - upto) for i, step in enumerate(steps)], name="Merges"),
-        w.row(
-            w.pill("▶ Replay", go(merge=0, play=1)),
-            w.pill("‹ Back", go(merge=max(0, upto - 1), play=None)),
-            w.pill("Merge ›", go(merge=min(last, upto + 1), play=None)),
-        )
-        if last
-        else None,
+        (
+            w.row(
+                w.pill("▶ Replay", go(merge=0, play=1)),
+                w.pill("‹ Back", go(merge=max(0, upto - 1), play=None)),
+                w.pill("Merge ›", go(merge=min(last, upto + 1), play=None)),
+            )
+            if last
+            else None
+        ),
     )
 
 
 def _merge(step: Merge, ahead: int) -> Node:
-    pieces = [
-        w.chip(t, "small", "stream filled" * (i == step.at)) for i, t in enumerate(step.pieces)
-    ]
+    pieces = [w.chip(t, "stream filled" * (i == step.at)) for i, t in enumerate(step.pieces)]
     return el(
         f"div.merge.{'ahead' * (ahead > 0)}",
         el("span.shape", "start" if step.rank is None else f"rank {step.rank:,}"),
@@ -167,8 +171,8 @@ def _compare(visit: Visit) -> Node:
     figure = ranked_bars(list(counts), list(counts.values()), texts, "pieces", "stream", most=26)
     return w.stack(
         w.say(
-            "Each tokenizer learned its pieces from its own training text. Whole words would need an "
-            "endless vocabulary; single characters make every text long. Tokens lie in between."
+            "Each tokenizer learned its pieces from its own training text. Whole words would need"
+            " an endless vocabulary; single characters make every text long. Tokens lie in between."
         ),
         w.columns(
             "3fr 2fr",

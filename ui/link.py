@@ -194,7 +194,7 @@ def _write(value: T, default: T, codecs: Mapping[str, _Codec]) -> Params:
 
 def _read_draws(ids_text: str, drawn: str) -> tuple[Draw, ...]:
     ids = read_ids(ids_text)
-    stretches = parse_json(drawn, "drawn") if drawn and ids else [[len(ids), {}]]
+    stretches: Any = parse_json(drawn, "drawn") if drawn and ids else [[len(ids), {}]]
     if not _are_stretches(stretches) or sum(count for count, _ in stretches) != len(ids):
         raise InputError("Their settings do not match their ids.")
     draws: list[Draw] = []

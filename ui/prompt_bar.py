@@ -1,5 +1,7 @@
 """The prompt as a strip of tokens, its editor, and the buttons that draw and undo a token."""
 
+from collections.abc import Iterator
+
 from inference.analyses.outline import Outline
 from inference.arrays import window
 from ui import actions
@@ -7,7 +9,7 @@ from ui.presets import EXAMPLES
 from ui.shell import dropdown
 from ui.visit import Visit
 from ui.widgets import chip
-from viz.markup import Child, Node, el, go
+from viz.markup import Node, el, go
 
 SHOWN = 80  # tokens around the focus
 STOPPED = {
@@ -66,7 +68,7 @@ def prompt_bar(visit: Visit, known: Outline | None, refused: bool) -> Node:
     )
 
 
-def _tokens(visit: Visit) -> Child:
+def _tokens(visit: Visit) -> Iterator[Node]:
     total, focus = len(visit.tokens), visit.position
     shown = window(focus, total, SHOWN)
     if shown.start:

@@ -1,7 +1,7 @@
 """From a link to a whole screen. The server keeps nothing about a visitor between two calls."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from inference import InputError, Run, Sampling
@@ -137,7 +137,7 @@ def _slide(page: Page, visit: Visit) -> Child:
     ]
 
 
-def _folds(page: Page, visit: Visit) -> Child:
+def _folds(page: Page, visit: Visit) -> Iterator[Node]:
     opened = visit.options.get("open", page.open_at_first).split(".")
     for fold in page.folds:
         is_open = fold.name in opened
@@ -175,10 +175,13 @@ def _refusal(visit: Visit, error: InputError, default: str, known: Outline | Non
     return message(str(error), ways)
 
 
-def _banners(visit: Visit, known: Outline | None) -> Child:
+def _banners(visit: Visit, known: Outline | None) -> Iterator[Node]:
     if known and known.device_asked_for not in ("auto", known.info.device):
         device = known.device_asked_for
-        text = f"--device {device} needs a GPU, and there is no {device.upper()} device: running on the CPU."
+        text = (
+            f"--device {device} needs a GPU, and there is no {device.upper()} device: running on"
+            " the CPU."
+        )
         yield el("div.message.edited", el("p", text, role="status"))
     edits, changes = visit.run.edits, []
     if edits.zeroed_heads:

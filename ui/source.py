@@ -33,7 +33,8 @@ def source_of(place: str) -> str:
     """Read from the file and not by importing it, which would load torch into the app."""
     module, _, name = place.partition(":")
     spec = importlib.util.find_spec(f"inference.{module}")
-    assert spec is not None and spec.origin is not None, place
+    if spec is None or spec.origin is None:
+        raise LookupError(place)
     text = Path(spec.origin).read_text(encoding="utf-8")
     node: ast.Module | ast.ClassDef | ast.FunctionDef = ast.parse(text)
     for part in name.split("."):

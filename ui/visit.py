@@ -82,9 +82,9 @@ class Visit:
     def head(self) -> int:
         return self.index("head", self.info.n_heads, FIRST_LOOK.get(self.run.model, (0, 0))[1])
 
-    @property
     def ticket(self) -> str:
         """Sets this visitor's measurement apart from every other, so that no cache answers it."""
+        self.patience = max(self.patience, 1.5)  # each update of the progress bar disturbs it
         return f"{self.visitor}/{self.options.get('again', '')}"
 
     def measure_again(self) -> Go:

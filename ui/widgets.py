@@ -50,7 +50,9 @@ def strong(text: str, colour: str = "ink") -> Node:
 
 def named(token: Token | str, colour: str = "ink") -> Node:
     """A token in a sentence."""
-    return el(f"bdi.named.{colour}", token if isinstance(token, str) else token.label)
+    label = token if isinstance(token, str) else token.label
+    is_punctuation = not any(character.isalnum() for character in label)
+    return el(f"bdi.named.{colour}", f"“{label}”" if is_punctuation else label)
 
 
 def chip(token: Token, *styles: str, to: Go | None = None, **attributes: object) -> Node:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from inference import InputError
-from inference.analyses.logits import spelled
+from inference.analyses.logits import likeliest, spelled
 from inference.analyses.stopwatch import DISTURBED
 from inference.arrays import Array, window
 from ui import widgets as w
@@ -43,7 +43,7 @@ def product_table(a: Operand, b: Operand, name: str) -> Node:
 def shaded_text(
     visit: Visit, shares: Array, notes: Sequence[str], colour: str, name: str, most: int
 ) -> Node:
-    """The text, each token as dark as its share. A click sets the parameter `name` to it."""
+    """The text, each token tinted by its share. A click sets the parameter `name` to it."""
     shown = window(visit.position, len(visit.tokens), most)
     chips = [
         w.chip(
@@ -68,10 +68,10 @@ def span_note(shown: range, total: int) -> str:
     return f"tokens {shown[0]:,}–{shown[-1]:,} of {total:,}" if len(shown) < total else ""
 
 
-def target(visit: Visit) -> int | None:
-    """The vocabulary entry that the visitor has picked to explain, if any."""
-    chosen = visit.index("target", visit.info.vocab_size, 0)
-    return chosen if visit.options.get("target") else None
+def target(visit: Visit) -> int:
+    """The vocabulary entry to explain: the visitor's pick, or else the likeliest next token."""
+    best = visit.ask(likeliest, visit.position, 1)[0].token.id
+    return visit.index("target", visit.info.vocab_size, best)
 
 
 def typed_token(visit: Visit, name: str) -> int | None:

@@ -37,7 +37,7 @@ def ranked_bars(
     """Horizontal bars from the top down, each with its figure at the end."""
     lengths = np.asarray(values, dtype=float)
     low, high = min(0.0, lengths.min()), max(0.0, lengths.max())
-    room = 0.3 * (high - low or 1.0)
+    room = (0.45 if low < 0 else 0.3) * (high - low or 1.0)
     bar = {
         "type": "bar",
         "orientation": "h",
@@ -52,7 +52,7 @@ def ranked_bars(
         "hoverinfo": "none",
     }
     span = [low - room * (low < 0), high + room * (high > 0 or low == 0)]
-    rows = max(len(labels), 4)
+    rows = max(len(labels), 2)
     return figure(
         [bar],
         xaxis=axis(title, range=span, showticklabels=False, showgrid=False, zeroline=bool(low < 0)),
@@ -174,10 +174,9 @@ def grid(
         "hovertemplate": "%{y} · %{x}<br>%{z:.4f}<extra></extra>",
         "customdata": clicks,
     }
-    if texts is not None:
-        cells |= {"text": texts, "texttemplate": "%{text}", "textfont": {"size": size}}
+    strength = np.nan_to_num(np.abs(values)) / (1 if colour else reach)
     return figure(
-        [cells],
+        [cells] if texts is None else [cells, _cell_texts(texts, strength, size)],
         xaxis=label_axis(
             _marked(cols, marked[1], tints[1], 11),
             titles[1],
@@ -193,7 +192,7 @@ def grid(
             ticklabelstandoff=4,
         ),
         shapes=_frame(marked, len(cols)),
-        margin={"l": 4, "r": 30 if slant else 4, "t": 4, "b": 4},
+        margin={"l": 4, "r": 44 if slant else 4, "t": 4, "b": 4},
     )
 
 
@@ -212,6 +211,21 @@ def dense_grid(values: Array, x: Spec, y: Spec, colour: str | None, **cells: Any
     }
     plain = {"showgrid": False, "zeroline": False}
     return figure([heatmap], xaxis=x | plain, yaxis=y | plain | {"autorange": "reversed"})
+
+
+def _cell_texts(texts: Sequence[Sequence[str]], strength: Array, size: int) -> Spec:
+    """Plotly's own choice of a contrasting colour fails in the dark theme."""
+    y, x = np.indices(strength.shape).reshape(2, -1)
+    colours = _colours(["paper" if s > 0.68 else "ink" for s in strength.ravel()])
+    return {
+        "type": "scatter",
+        "mode": "text",
+        "x": x,
+        "y": y,
+        "text": [text for row in texts for text in row],
+        "textfont": {"size": size, "color": colours},
+        "hoverinfo": "skip",
+    }
 
 
 def _marked(labels: Sequence[str], index: int | None, colour: str, most: int) -> list[str]:

@@ -11,11 +11,12 @@ from viz.numbers import percent
 from viz.theme import COLOUR, MONO, Spec, axis, figure, literal
 
 
-def plane_axes(variance_kept: Array) -> list[Spec]:
+def plane_axes(variance_kept: Array) -> tuple[Spec, Spec]:
     titles = (
         f"direction {i + 1}: {percent(share)} of variance" for i, share in enumerate(variance_kept)
     )
-    return [axis(title, showticklabels=False, zeroline=False) for title in titles]
+    x, y = (axis(title, showticklabels=False, zeroline=False) for title in titles)
+    return x, y
 
 
 def token_map(found: Map, in_text: Sequence[int], focus: int) -> go.Figure:
@@ -40,7 +41,7 @@ def token_map(found: Map, in_text: Sequence[int], focus: int) -> go.Figure:
         "text": [label if i in named else "" for i, label in enumerate(labels)],
         "hovertext": labels,
         "hoverinfo": "text",
-        "textposition": "middle right",
+        "textposition": "top center",
         "textfont": {"family": MONO, "size": 13, "color": [COLOUR[kind] for kind in kinds]},
         "cliponaxis": False,
         "marker": {
@@ -51,5 +52,6 @@ def token_map(found: Map, in_text: Sequence[int], focus: int) -> go.Figure:
         },
     }
     x, y = plane_axes(found.variance_kept)
-    x["range"] = [low[0] - 0.06 * span[0], low[0] + 1.24 * span[0]]
+    x["range"] = [low[0] - 0.14 * span[0], low[0] + 1.14 * span[0]]
+    y["range"] = [low[1] - 0.05 * span[1], low[1] + 1.1 * span[1]]
     return figure([points], xaxis=x, yaxis=y)

@@ -1,11 +1,11 @@
 """The whole pass as one diagram: tokens are rows, and the stages run left to right."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from inference.analyses.overview import Snapshot
 from inference.model.info import ModelInfo
 from inference.text.token import Token
-from viz.markup import Child, Go, Node, el, go
+from viz.markup import Go, Node, el, go
 from viz.numbers import percent
 from viz.vectors import bars
 
@@ -60,13 +60,15 @@ def diagram(
     )
 
 
-def _headings(shot: Snapshot, tokens: Sequence[Token], info: ModelInfo) -> Child:
+def _headings(shot: Snapshot, tokens: Sequence[Token], info: ModelInfo) -> Iterator[Node]:
     n = len(tokens)
     middle = ATTENTION_LEFT + _cell(shot) * len(shot.rows) / 2
     yield _heading(56, "Tokens", f"{n} ids", "ink", "tokens")
     for field, name, colour, left, width, page, _ in STRIPS:
         yield _heading(left + width / 2, name, f"{n}×{getattr(shot, field).shape[1]}", colour, page)
-    yield _heading(middle, "Attention", f"{n}×{n}", "attention", "attention")
+    yield _heading(
+        middle, "Attention", f"{n}×{n}" + ", in %" * (_cell(shot) <= 32), "attention", "attention"
+    )
     yield _heading(1118, "Next token", f"1×{info.vocab_size} logits", "generated", "logits")
     for i, at in enumerate(shot.rows):
         label = _clipped(tokens[at].label, int(_cell(shot) / 6.7), "")

@@ -47,11 +47,13 @@ def tinted(text: str, colour: str) -> str:
 
 def axis(title: str = "", **more: Any) -> Spec:
     return {
-        "title": {"text": title, "font": {"size": 13, "color": COLOUR["muted"]}, "standoff": 6},
+        "title": {"text": title, "font": {"size": 13, "color": COLOUR["muted"]}, "standoff": 9},
         "tickfont": {"size": 13, "color": COLOUR["muted"]},
         "gridcolor": COLOUR["line"],
         "zerolinecolor": COLOUR["neutral"],
         "automargin": True,
+        "ticks": "",
+        "ticklabeloverflow": "allow",
         "fixedrange": True,
         **more,
     }

@@ -9,7 +9,7 @@ from inference.analyses.timing import Roofline
 from viz.numbers import duration
 from viz.theme import COLOUR, axis, figure, label_axis
 
-LANES = {"tokenize": "ink", "prefill": "stream", "decode": "generated", "sample": "ffn"}
+LANES = {"tokenize": "ink", "prefill": "stream", "decode": "generated", "sample": "neutral"}
 
 
 def timeline(events: Sequence[tuple[str, float]]) -> go.Figure:

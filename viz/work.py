@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from viz.theme import COLOUR, axis, figure
 
-KINDS = ("line", "neutral", "stream", "generated")
+KINDS = ("paper", "neutral", "stream", "generated")
 NAMES = ("read from the cache", "computed again", "computed by the prefill", "new")
 MOST_COLUMNS = 48
 
@@ -45,8 +45,10 @@ def work_grid(n_prompt: int, computed: Sequence[int], first_pass: int = 0) -> go
         [heatmap],
         xaxis=axis("position", tickformat="d", dtick=max(1, len(at) // 4), **plain),
         yaxis=axis(
+            "",
             tickvals=ticks,
             ticktext=names,
+            ticklabelstandoff=4,
             range=[first_pass + rows - 0.5, first_pass - 0.5],
             **plain,
         ),

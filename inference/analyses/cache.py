@@ -69,16 +69,18 @@ def race(walk: Walk, length: int, _ticket: str) -> Race:
 class Reuse:
     tokens: tuple[Token, ...]  # of the changed run
     computed: int  # positions that went through the model for it
+    keys: tuple[Array, Array]  # [token, d_head] of one KV head, before and after the change
     logit_gap: float  # against computing all of it afresh
 
 
-def reuse(walk: Walk, changed: Run) -> Reuse:
+def reuse(walk: Walk, changed: Run, layer: int, head: int) -> Reuse:
     """Give a store of traces this run and then a changed one, and count what the second costs."""
     other, edits = walk.bench.open(changed), walk.run.edits
     store = TraceStore(0)
-    store.trace(walk.model, edits, walk.ids)
+    first = store.trace(walk.model, edits, walk.ids)
     before = store.positions_computed
-    reused = store.trace(walk.model, edits, other.ids).logits()
-    computed = store.positions_computed - before
-    afresh = TraceStore(0).trace(walk.model, edits, other.ids).logits()
-    return Reuse(other.tokens, computed, float((reused - afresh).abs().max()))
+    second = store.trace(walk.model, edits, other.ids)
+    afresh = TraceStore(0).trace(walk.model, edits, other.ids)
+    old, new = (to_numpy(trace.keys(layer)[walk.info.kv_head(head)]) for trace in (first, second))
+    gap = float((second.logits() - afresh.logits()).abs().max())
+    return Reuse(other.tokens, store.positions_computed - before, (old, new), gap)

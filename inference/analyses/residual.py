@@ -78,26 +78,30 @@ class Credit:
     """Parts of one logit. With the final norm's size held fixed, they add up to it."""
 
     chosen: Candidate
+    total: float  # its logit, less the mean of all logits if that was asked for
     embedding: float  # a learned position included
     heads: Array  # [layer, head]
     ffns: Array  # [layer]
     biases: float  # of attention's output matrices, the final norm and the unembedding
 
 
-def credit(walk: Walk, position: int, token: int) -> Credit:
+def credit(walk: Walk, position: int, token: int, centred: bool = False) -> Credit:
+    """`centred` leaves out what raises or lowers all logits alike, which softmax ignores."""
     check_token(token, walk.info.vocab_size)
     model, trace = walk.model, walk.trace
-    norm, row = model.final_norm, model.unembedding.weight[token]
+    norm, table, logits = model.final_norm, model.unembedding, to_numpy(trace.logits(position))
+    row = table.weight[token] - (table.weight.mean(dim=0) if centred else 0)
     size = norm.size(norm.centre(trace.stream(-1)[position]))
     direction = to_numpy(norm.centre(row * norm.gain) / size).astype(np.float64)  # [d_model]
     layers = [joined(walk, layer, position) for layer in range(walk.info.n_layers)]
     biases = sum(float(layer.bias @ direction) for layer in layers)
     if norm.bias is not None:
         biases += float(row @ norm.bias)
-    if model.unembedding.bias is not None:
-        biases += float(model.unembedding.bias[token])
+    if table.bias is not None:
+        biases += float(table.bias[token] - (table.bias.mean() if centred else 0))
     return Credit(
-        chosen=candidates(walk, to_numpy(trace.logits(position)), [token])[0],
+        chosen=candidates(walk, logits, [token])[0],
+        total=float(logits[token] - (logits.mean() if centred else 0)),
         embedding=float(to_numpy(trace.stream(0)[position]) @ direction),
         heads=np.stack([layer.shares @ direction for layer in layers]),
         ffns=np.array([layer.ffn_added @ direction for layer in layers]),

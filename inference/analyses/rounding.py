@@ -25,7 +25,7 @@ def bytes_per_token(info: ModelInfo, bits: int) -> int:
 def continuation(walk: Walk, bits: int, rotation: bool) -> tuple[Token, ...]:
     """What the prompt leads to when generation runs on a cache rounded like this (0: exact)."""
     start = _rounded(walk, bits, rotation).but(draws=(), max_new_tokens=LENGTH)
-    ids = []
+    ids: list[int] = []
     for step in generate(start, Passes(start.model, start.run.edits).next_logits):
         progress.report("Generating", len(ids) / LENGTH)
         ids.append(step.run.draws[-1].token)

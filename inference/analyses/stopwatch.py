@@ -44,8 +44,17 @@ class Disturbance:
     share = 0.0
 
     def __enter__(self) -> "Disturbance":
-        self._start = (time.perf_counter(), self._others_busy())
+        for _ in range(10):  # the visitor's own browser is probably still drawing the page
+            self._begin()
+            time.sleep(0.15)
+            self.__exit__()
+            if self.share < DISTURBED:
+                break
+        self._begin()
         return self
+
+    def _begin(self) -> None:
+        self._start = (time.perf_counter(), self._others_busy())
 
     def __exit__(self, *_: object) -> None:
         elapsed = time.perf_counter() - self._start[0]

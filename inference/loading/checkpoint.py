@@ -40,8 +40,9 @@ def load_reference(files: ModelFiles, device: torch.device) -> Any:
     config, folder = fetch(files)
     progress.report(f"Loading {files.name}")
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    auto: Any = transformers.AutoModelForCausalLM
     try:
-        checkpoint, report = transformers.AutoModelForCausalLM.from_pretrained(
+        checkpoint, report = auto.from_pretrained(
             folder,
             config=config,
             dtype=torch.float32,

@@ -11,7 +11,8 @@ def round_vectors(x: Tensor, bits: int) -> Tensor:
     low = x.amin(dim=-1, keepdim=True)  # stored with the vector
     step = (x.amax(dim=-1, keepdim=True) - low) / (2**bits - 1)  # stored with the vector
     levels = ((x - low) / step.clamp(min=1e-30)).round()  # whole numbers of `bits` bits
-    return low + levels * step
+    rounded: Tensor = low + levels * step
+    return rounded
 
 
 def round_rotated(x: Tensor, bits: int) -> Tensor:

@@ -1,6 +1,8 @@
 """The chat template turns a list of messages into one text."""
 
 import datetime
+import json
+import re
 
 from inference.errors import InputError, first_line, quoted
 from inference.run import Run
@@ -25,7 +27,7 @@ def prompt_text(tokenizer: Tokenizer, run: Run) -> str:
             tools=tools or None,
             add_generation_prompt=True,  # ends with the opening of the assistant's turn
             tokenize=False,
-            strftime_now=day.strftime,
+            chat_template=_on_day(tokenizer.wrapped.get_chat_template(tools=tools or None), day),
         )
     except Exception as error:  # a template is a program, and raises what it likes
         raise InputError(f"The chat template refuses these messages: {first_line(error)}") from None
@@ -41,6 +43,12 @@ def prompt_ids(tokenizer: Tokenizer, run: Run) -> list[int]:
 
 def prints_date(tokenizer: Tokenizer) -> bool:
     return "strftime_now" in str(tokenizer.wrapped.chat_template)
+
+
+def _on_day(template: str, day: datetime.date) -> str:
+    """Write the date into a template that asks for it, so that a link means the same tomorrow."""
+    asking = r"""strftime_now\(\s*(["'])(.*?)\1\s*\)"""
+    return re.sub(asking, lambda call: json.dumps(day.strftime(call[2])), template)
 
 
 def _day(date: str) -> datetime.date:

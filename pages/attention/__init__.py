@@ -60,12 +60,9 @@ def _barking(visit: Visit) -> Go:
 def _atlas(visit: Visit) -> Node:
     info, found = visit.info, visit.ask(heads.atlas, visit.flag("hide_sink"))
     side = min(60, 252 / info.n_heads)
-    box = (100 / info.n_heads, 100 / info.n_layers)
-    cursor = el(
-        "div.cursor",
-        style=f"left:{visit.head * box[0]}%;top:{visit.layer * box[1]}%;width:{box[0]}%;height:{box[1]}%",
-        data_centre=True,
-    )
+    wide, tall = 100 / info.n_heads, 100 / info.n_layers
+    box = f"left:{visit.head * wide}%;top:{visit.layer * tall}%;width:{wide}%;height:{tall}%"
+    cursor = el("div.cursor", style=box, data_centre=True)
     height = round(max(side, 18) * info.n_layers)
     tiles = w.chart(
         atlas(found.weights),
@@ -79,9 +76,11 @@ def _atlas(visit: Visit) -> Node:
     return w.stack(
         w.heading(
             "Heads",
-            pooled
-            if found.block > 1
-            else f"{info.n_layers} layers down, {info.n_heads} heads across",
+            (
+                pooled
+                if found.block > 1
+                else f"{info.n_layers} layers down, {info.n_heads} heads across"
+            ),
         ),
         el(
             "div.atlas-heads",
@@ -121,7 +120,7 @@ def _matrix(visit: Visit, cell: Cell, step: str) -> list[Node]:
         values,
         visit.labels(rows),
         visit.labels(keys),
-        ("query ↓", "key →"),
+        ("query", "key"),
         "attention" if is_share else None,
         texts,
         [[[row, key] for key in keys] for row in rows],

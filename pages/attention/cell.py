@@ -76,9 +76,11 @@ def worked(visit: Visit, cell: Cell, step: str) -> Node:
         )
         lines += [
             (
-                f"Raise e to it, less {operand(cell.offset, 0)}"
-                if cell.offset
-                else "Raise e to it",
+                (
+                    f"Raise e to it, less {operand(cell.offset, 0)}"
+                    if cell.offset
+                    else "Raise e to it"
+                ),
                 digits(power),
             ),
             (f"Total for the {plural(visit.position + 1, 'visible key')}", digits(powers)),
@@ -86,9 +88,11 @@ def worked(visit: Visit, cell: Cell, step: str) -> Node:
         ]
     shown = {"dot": fixed(total, 1), "softmax": f"{weight:.0%}"}.get(step, fixed(score, 1))
     return w.panel(
-        "Why this cell is empty"
-        if masked and step in ("mask", "softmax")
-        else f"Where {shown} comes from",
+        (
+            "Why this cell is empty"
+            if masked and step in ("mask", "softmax")
+            else f"Where {shown} comes from"
+        ),
         product_strips(cell.query, cell.key_vector, "attention"),
         w.sums(*lines[: 1 if step == "dot" else None], colour="attention"),
         aside="first token included" if cell.hides_sink and step == "softmax" else None,
@@ -106,7 +110,10 @@ def _mixing(visit: Visit, cell: Cell) -> Node:
     terms = [
         (
             w.named(visit.tokens[key], "value"),
-            f"{weights[key]:.4f} × {operand(values[key, at])} = {fixed(weights[key] * values[key, at])}",
+            (
+                f"{weights[key]:.4f} × {operand(values[key, at])} ="
+                f" {fixed(weights[key] * values[key, at])}"
+            ),
         )
         for key in keys
     ]

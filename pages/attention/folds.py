@@ -39,7 +39,7 @@ def _text(visit: Visit) -> Node:
         w.stack(
             w.heading(
                 ("What ", w.named(visit.token, "query"), " reads"),
-                "darker is more; click to move the query",
+                "more colour is more weight; click to move the query",
             ),
             shaded_text(
                 visit,
@@ -74,7 +74,8 @@ def _arithmetic(visit: Visit) -> Node:
     less = f"(score − {cell.offset:g})" if cell.offset else "score"
     return w.stack(
         w.formula(
-            f"score = q · k {scaling(cell.head.scale)}     power = e^{less}     weight = power ÷ the row's total power"
+            f"score = q · k {scaling(cell.head.scale)}     power = e^{less}     weight = power ÷"
+            " the row's total power"
         ),
         w.columns(
             "1fr 1fr",
@@ -100,9 +101,9 @@ def _origins(visit: Visit) -> Node:
     )
     return w.stack(
         w.say(
-            f"Three learned matrices turn the token's normed vector into its query, key and value. The "
-            f"{name} matrix is {len(found.whole)} × {info.d_model}: each of its rows makes one number, "
-            f"and the result is cut into {plural(pieces, 'head')} of {info.d_head}."
+            "Three learned matrices turn the token's normed vector into its query, key and value."
+            f" The {name} matrix is {len(found.whole)} × {info.d_model}: each of its rows makes one"
+            f" number, and the result is cut into {plural(pieces, 'head')} of {info.d_head}."
         ),
         w.columns(
             "1fr 1fr",
@@ -152,7 +153,7 @@ def _together(visit: Visit) -> Node:
     ]
     group = info.n_heads // info.n_kv_heads
     sharing = (
-        f"{group} query heads share each set of keys and values, which keeps the cache small."
+        f"Each set of keys and values serves {group} query heads, which keeps the cache small."
         if group > 1
         else ("In this model every query head has keys and values of its own.")
     )
@@ -231,7 +232,8 @@ def _finder(visit: Visit) -> Node:
     )
     return w.stack(
         w.say(
-            f"Every head, as layer.head, measured on {found.length} random tokens that are then repeated. Click one to open it."
+            f"Every head, as layer.head, measured on {found.length} random tokens that are then"
+            " repeated. Click one to open it."
         ),
         w.columns(
             "1fr 1fr 1fr",

@@ -51,8 +51,9 @@ def _sharing(visit: Visit) -> Node:
     )
     return w.stack(
         w.say(
-            f"The cache grows with the number of KV heads, not of query heads. This model has {info.n_kv_heads} for its {info.n_heads} query heads. "
-            "Its line is measured from the tensors; the other two are calculated."
+            "The cache grows with the number of KV heads, not of query heads. This model has"
+            f" {info.n_kv_heads} for its {info.n_heads} query heads. Its line is measured from the"
+            " tensors; the other two are calculated."
         ),
         w.columns(
             "1fr 1fr",

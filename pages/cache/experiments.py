@@ -17,6 +17,7 @@ from inference.analyses.rounding import (
     continuation,
     damage,
 )
+from inference.arrays import Array
 from inference.run import CACHE_BITS
 from inference.text.token import Token, joined
 from inference.traces import shared_prefix
@@ -30,13 +31,15 @@ from viz.charts import Series, columns, lines, ranked_bars
 from viz.markup import Node, el, go
 from viz.numbers import digits, duration, plural
 from viz.theme import axis, label_axis
+from viz.vectors import bars
 from viz.work import work_grid
 
 RACE_LENGTH = 20
+FATES = {"muted": "unusable", "generated": "computed"}
 
 
 def switched_off(visit: Visit) -> Slide:
-    found = visit.ask_about(visit.run.rewound(0), race, RACE_LENGTH, visit.ticket)
+    found = visit.ask_about(visit.run.rewound(0), race, RACE_LENGTH, visit.ticket())
     runs = {"With the cache": found.cached, "Without": found.uncached}
     sides = [
         w.panel(
@@ -64,7 +67,8 @@ def switched_off(visit: Visit) -> Slide:
     times = lines(series, axis("pass (0 is the prefill)"), axis("milliseconds", rangemode="tozero"))
     same = found.cached.tokens == found.uncached.tokens
     return Slide(
-        "Without a cache, every pass computes all earlier positions again: the dark grey triangle. The cache saves that work, and approximates nothing.",
+        "Without a cache, every pass computes all earlier positions again: the grey triangle."
+        " The cache saves that work, and approximates nothing.",
         w.columns(
             "1fr 1fr 1fr",
             sides,
@@ -75,13 +79,16 @@ def switched_off(visit: Visit) -> Slide:
             ),
         ),
         w.say(
-            f"The same {plural(len(found.cached.tokens), 'token')} from "
-            if same
-            else "A near tie in the raffle made the texts part. They took ",
+            (
+                f"The same {plural(len(found.cached.tokens), 'token')} from "
+                if same
+                else "A near tie in the raffle made the texts part. They took "
+            ),
             w.strong(f"{sum(found.cached.positions):,}", "generated"),
             " positions against ",
             w.strong(f"{sum(found.uncached.positions):,}"),
-            f", counted in the model. The logits differ by at most {digits(found.logit_gap, 1)}: rounding.",
+            f", counted in the model. The logits differ by at most {digits(found.logit_gap, 1)}:"
+            " rounding.",
         ),
         [
             w.pill("Measure again", visit.measure_again()),
@@ -105,18 +112,23 @@ def _changed(visit: Visit) -> tuple[Run, Node]:
 
 def prefix_reuse(visit: Visit) -> Slide:
     changed, editor = _changed(visit)
-    found = visit.ask(reuse, changed)
+    found = visit.ask(reuse, changed, visit.layer, visit.head)
     kept = len(found.tokens) - found.computed
-    shown = slice(max(0, kept - 60), kept + 60)
+    start = max(0, kept - 4)
 
-    def request(title: str, tokens: Sequence[Token], rest: str) -> Node:
-        chips = [
-            w.chip(token, "value filled" if at < kept else rest) for at, token in enumerate(tokens)
+    def request(title: str, tokens: Sequence[Token], keys: Array, rest: str) -> Node:
+        shown = range(start, min(start + 7, len(tokens)))
+        rows = [
+            el(
+                "div.pass",
+                w.chip(tokens[at], "stream filled" if at < kept else rest),
+                bars(keys[at], "key"),
+                el("small", f"row {at}: " + ("kept" if at < kept else FATES[rest])),
+            )
+            for at in shown
         ]
-        aside = plural(len(tokens), "row") + ", shown around the change" * (
-            len(chips[shown]) < len(chips)
-        )
-        return w.panel(title, w.scrolling(el("div.chips", chips[shown]), name=title), aside=aside)
+        aside = f"{plural(len(tokens), 'row')}; under each token, its stored key"
+        return w.panel(title, el("div.reused", rows), aside=aside)
 
     counts = [len(found.tokens), found.computed]
     figure = ranked_bars(
@@ -128,17 +140,18 @@ def prefix_reuse(visit: Visit) -> Slide:
     )
     chat = [Message("user", "What is gravity?")]
     return Slide(
-        "A row depends only on the tokens up to it. So a new request keeps every row before its first change (filled), and computes all rows after it.",
+        "A row depends only on the tokens up to it. So a new request keeps every row before its"
+        " first change (filled), and computes all rows after it.",
         w.columns(
             "1fr 330px",
             w.stack(
-                request("In the cache", visit.tokens, "muted"),
+                request("In the cache", visit.tokens, found.keys[0], "muted"),
                 editor,
-                request("The next request", found.tokens, "generated"),
+                request("The next request", found.tokens, found.keys[1], "generated"),
             ),
             w.stack(
                 w.heading("Work for the next request", "counted"),
-                w.chart(figure, "Positions computed with and without reuse", height=200),
+                w.chart(figure, "Positions computed with and without reuse", height=140),
             ),
         ),
         w.say(
@@ -183,16 +196,22 @@ def rounded(visit: Visit) -> Slide:
             ],
         )
 
+    both = [info.kv_bytes_per_token, size]
+    title = "bytes a token, scales included (calculated)"
+    sizes = ranked_bars(
+        ["exact", f"{bits} bits"], both, [f"{n:,}" for n in both], title, ["neutral", "key"]
+    )
     generation = w.panel(
         None,
         w.row(
             w.tabs("bits", {str(b): f"{b} bits" for b in CACHE_BITS}, str(bits), "key"),
             w.toggle("Rotate first", "rotate", rotation, "key"),
         ),
-        w.heading("Exact cache", f"{info.kv_bytes_per_token:,} bytes a token"),
+        w.heading("On the exact cache"),
         output(exact),
-        w.heading(f"{bits} bits", f"{size:,} bytes a token with the scales (calculated)"),
+        w.heading(f"On {bits} bits"),
         output(text),
+        w.chart(sizes, "Bytes a token, exact and rounded"),
         w.row(
             w.pill(
                 "Use this cache on every page",
@@ -201,17 +220,20 @@ def rounded(visit: Visit) -> Slide:
         ),
     )
     return Slide(
-        "Fewer bits a value make the cache smaller, and wrong. A random rotation first spreads each vector's few huge values, so the rest round better.",
+        "Fewer bits a value make the cache smaller, and wrong. A random rotation first spreads each"
+        " vector's few huge values, so the rest round better.",
         w.columns("480px 1fr", generation, part(visit, _errors)),
         w.say(
             f"At {bits} bits the cache is ",
             w.strong(f"{info.kv_bytes_per_token / size:.1f}× smaller", "key"),
-            f", and all {len(text)} tokens come out the same."
-            if exact == text
-            else (
-                ", and the text first departs at ",
-                w.strong(f"token {shared + 1}", "generated"),
-                f" of {len(exact)}.",
+            (
+                f", and all {len(text)} tokens come out the same."
+                if exact == text
+                else (
+                    ", and the text first departs at ",
+                    w.strong(f"token {shared + 1}", "generated"),
+                    f" of {len(exact)}.",
+                )
             ),
         ),
         [],
@@ -258,15 +280,19 @@ def rounding_numbers(visit: Visit) -> Node:
     )
     return w.stack(
         w.say(
-            f"Each key and value vector is snapped to evenly spaced levels between its lowest and highest value, which take {SCALE_BYTES} more bytes. "
-            "The model really runs on the rounded numbers, but they are kept as floats, so the sizes are calculated."
+            "Each key and value vector is snapped to evenly spaced levels between its lowest and"
+            f" highest value, which take {SCALE_BYTES} more bytes. The model really runs on the"
+            " rounded numbers, but they are kept as floats, so the sizes are calculated."
         ),
         w.say(
-            "The rotation is the idea behind TurboQuant. The paper goes further: it fits its levels to the bell curve that a rotation produces, "
-            "stores only each vector's length, and can spend one more bit on the remaining error to keep dot products unbiased. We do none of that."
+            "The rotation is the idea behind TurboQuant. The paper goes further: it fits its levels"
+            " to the bell curve that a rotation produces, stores only each vector's length, and can"
+            " spend one more bit on the remaining error to keep dot products unbiased. We do none"
+            " of that."
         ),
         w.note(
-            f"Means over the last {MEASURED} positions at most of the prompt and its {LENGTH} exact tokens, and over all heads."
+            f"Means over the last {MEASURED} positions at most of the prompt and its {LENGTH} exact"
+            " tokens, and over all heads."
         ),
         table(
             frame, "rounding", {"bytes a token": ",", "attention moved": ".1%", "KL, nats": ".4f"}

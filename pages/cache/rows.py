@@ -40,7 +40,8 @@ def show(visit: Visit) -> Slide:
     last = len(visit.tokens) - 1
     scrub = w.slider("Newest row", "token", filled - 1, (n_prompt - 1, last, 1), eager=True)
     return Slide(
-        "Earlier tokens' keys and values never change, so the model keeps them. Each step computes one new row and reads the rest.",
+        "Earlier tokens' keys and values never change, so the model keeps them. Each step computes"
+        " one new row and reads the rest.",
         w.columns(
             "1fr 448px",
             w.stack(_rows(visit, found), el("div.scrub", scrub) if visit.run.draws else None),
@@ -49,7 +50,9 @@ def show(visit: Visit) -> Slide:
                 w.panel(
                     f"Cache size: {found.sizes[-1]:,} bytes",
                     w.note(
-                        f"2 (K, V) × {info.n_layers} layers × {info.n_kv_heads} heads × {info.d_head} × {info.value_bytes} bytes = {info.kv_bytes_per_token:,} a token"
+                        f"2 (K, V) × {info.n_layers} layers × {info.n_kv_heads} heads ×"
+                        f" {info.d_head} × {info.value_bytes} bytes = {info.kv_bytes_per_token:,} a"
+                        " token"
                     ),
                     w.chart(growth, "Bytes in the cache against tokens"),
                     aside="measured from the tensors",
@@ -60,12 +63,14 @@ def show(visit: Visit) -> Slide:
             "Up to this row the model has computed ",
             w.strong(plural(filled, "position"), "generated"),
             (
-                ". Without the cache the same text takes ",
-                w.strong(f"{sum(range(n_prompt, filled + 1)):,}"),
-                ".",
-            )
-            if steps
-            else ", all in the prefill. Each token you add brings one more row.",
+                (
+                    ". Without the cache the same text takes ",
+                    w.strong(f"{sum(range(n_prompt, filled + 1)):,}"),
+                    ".",
+                )
+                if steps
+                else ", all in the prefill. Each token you add brings one more row."
+            ),
         ),
         [
             w.pill("■ Stop", go(play=None))
@@ -125,13 +130,15 @@ def _rows(visit: Visit, found: Stored) -> Node:
             ),
             bars(found.keys[i], "key"),
             bars(found.values[i], "value"),
-            el(
-                "div.read",
-                el("i", style=f"width:{found.read[i] * 105:.1f}px"),
-                f"{found.read[i]:.0%}",
-            )
-            if at <= visit.position
-            else el("div.note", "masked"),
+            (
+                el(
+                    "div.read",
+                    el("i", style=f"width:{found.read[i] * 105:.1f}px"),
+                    f"{found.read[i]:.0%}",
+                )
+                if at <= visit.position
+                else el("div.note", "masked")
+            ),
             style=f"grid-row:{i + 2}",
         )
         for i, at in enumerate(found.rows)

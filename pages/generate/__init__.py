@@ -29,17 +29,19 @@ def show(visit: Visit) -> Slide:
     length = RUN_LENGTH if run.max_new_tokens is None else max(1, run.max_new_tokens - made)
     running = "until" in visit.options
     controls = w.row(
-        w.pill("■ Stop", go(until=None))
-        if running
-        else w.pill("▶ Run", actions.generate(run, length)),
+        (
+            w.pill("■ Stop", go(until=None))
+            if running
+            else w.pill("▶ Run", actions.generate(run, length))
+        ),
         w.pill("One step", actions.generate(run, 1)),
         w.pill("Step back", actions.rewind(run, max(0, made - 1))),
         w.pill("Start again", actions.rewind(run, 0) | go(other=None)),
-        el("span.note", "darker is likelier; click a token for its alternatives"),
+        el("span.note", "more colour is likelier; click a token for its alternatives"),
     )
     return Slide(
-        "The model makes one token a pass. The first pass (prefill) reads the whole prompt; each later one "
-        "(decode) is fed only the token just drawn.",
+        "The model makes one token a pass. The first pass (prefill) reads the whole prompt; each"
+        " later one (decode) is fed only the token just drawn.",
         w.columns(
             "1fr 384px",
             w.stack(
@@ -177,7 +179,8 @@ def _finding(visit: Visit) -> Node:
         )
     if not made:
         return w.say(
-            f"Nothing is drawn yet. The prefill pass over {plural(visit.outline.n_prompt, 'token')} already gives the chances for the first."
+            f"Nothing is drawn yet. The prefill pass over {plural(visit.outline.n_prompt, 'token')}"
+            " already gives the chances for the first."
         )
     return w.say(
         w.strong(plural(made, "token"), "generated"),

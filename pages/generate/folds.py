@@ -22,7 +22,8 @@ from viz.numbers import digits, plural
 def branches(visit: Visit) -> Node:
     if not visit.options.get("other"):
         return w.say(
-            "Click a generated token, then one of its alternatives. The text before and after will stand here."
+            "Click a generated token, then one of its alternatives. The text before and after will"
+            " stand here."
         )
     before = visit.ask(tokens_of, read_ids(visit.options["other"]))
     now = visit.tokens[visit.outline.n_prompt :]
@@ -40,7 +41,8 @@ def branches(visit: Visit) -> Node:
 
     return w.stack(
         w.say(
-            f"They share {plural(shared, 'token')}. After the fork the random numbers are the same, but the chances are not."
+            f"They share {plural(shared, 'token')}. After the fork the random numbers are the same,"
+            " but the chances are not."
         ),
         w.columns("1fr 1fr", branch("Before", before), branch("Now", now)),
     )
@@ -59,8 +61,9 @@ def several_seeds(visit: Visit) -> Node:
     return w.stack(
         rows,
         w.say(
-            f"{plural(texts, 'different text')}. The network itself is not random: two fresh passes over the prompt "
-            f"gave logits that differ by {digits(found.logit_gap, 2)}. All chance is in the raffle."
+            f"{plural(texts, 'different text')}. The network itself is not random: two fresh passes"
+            f" over the prompt gave logits that differ by {digits(found.logit_gap, 2)}. All chance"
+            " is in the raffle."
         ),
     )
 
@@ -73,8 +76,9 @@ def stopping(visit: Visit) -> Node:
     is_plain = len(stops) == 1 and stops[0].isprintable() and not stops[0].startswith('["')
     return w.stack(
         w.say(
-            "The model never decides to stop. Either a stop token wins the raffle like any other token, or a rule "
-            "outside the model ends the loop. A stop string is looked for in the text, so it may span tokens."
+            "The model never decides to stop. Either a stop token wins the raffle like any other"
+            " token, or a rule outside the model ends the loop. A stop string is looked for in the"
+            " text, so it may span tokens."
         ),
         w.row(
             w.pill("A stop token", _towards_stop_token(visit, greedy) | fresh),

@@ -55,7 +55,8 @@ def show(visit: Visit) -> Slide:
     )
     greedy = settings.temperature == 0
     return Slide(
-        "The model only gives chances. The sampler reshapes them, cuts the unlikely ones, and holds a raffle among the rest.",
+        "The model only gives chances. The sampler reshapes them, cuts the unlikely ones, and holds"
+        " a raffle among the rest.",
         w.columns("280px 1fr", sliders, w.stack(words, chart)),
         el("p.live", key=chart.tag),
         [
@@ -94,9 +95,9 @@ def _chart(visit: Visit) -> Node:
             {"place": at, "logit": float(field.raw[at]), "chance": chances[at]} for at in field.rows
         ],
         "random": random_numbers(settings.seed, field.step + 1)[-1],
-        "source": "The example's chances"
-        if visit.options.get("example")
-        else "The model's chances",
+        "source": (
+            "The example's chances" if visit.options.get("example") else "The model's chances"
+        ),
         "adjustments": ", ".join(name for name, is_on in adjustments.items() if is_on),
     }
     return w.live(

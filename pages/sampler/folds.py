@@ -57,7 +57,8 @@ def many(visit: Visit) -> Node:
         ),
         w.row(
             w.say(
-                f"{np.count_nonzero(wins):,} different tokens won, under seed {visit.run.sampling.seed}."
+                f"{np.count_nonzero(wins):,} different tokens won, under seed"
+                f" {visit.run.sampling.seed}."
             ),
             w.pill("Another 1,000", go(seed=visit.run.sampling.seed + 1)),
         ),
@@ -82,15 +83,17 @@ def more_settings(visit: Visit) -> Node:
     names = {token.id: token.label for token in visit.ask(tokens_of, known)}
     removers = [
         w.pill(
-            f"{names.get(token, f'#{token}')}  {'banned' if amount == BANNED else f'{amount:+g}'}  ×",
+            f"{names.get(token, f'#{token}')} "
+            f" {'banned' if amount == BANNED else f'{amount:+g}'}  ×",
             _with_bias({other: x for other, x in bias.items() if other != token}),
         )
         for token, amount in settings.logit_bias[:60]
     ]
     return w.stack(
         w.say(
-            "The seed fixes the random numbers. A bias is added to one token's logit, and a ban makes it −∞. "
-            "The penalty divides the logit of each token already in the text (or multiplies it, if it is negative)."
+            "The seed fixes the random numbers. A bias is added to one token's logit, and a ban"
+            " makes it −∞. The penalty divides the logit of each token already in the text (or"
+            " multiplies it, if it is negative)."
         ),
         w.row(
             w.field("Seed", "seed", settings.seed, width=110),
@@ -129,7 +132,8 @@ def numbers(visit: Visit) -> Node:
             "entropy = −Σ chance × log₂ chance: 0 bits is certainty, 1 bit a coin toss"
         ),
         w.say(
-            "Temperature never changes the ranking. A cut keeps every tie at top-k's edge, and top-p keeps at least p, seldom exactly p."
+            "Temperature never changes the ranking. A cut keeps every tie at top-k's edge, and"
+            " top-p keeps at least p, seldom exactly p."
         ),
         table(frame, "sampler", dict.fromkeys(chances, ".3%")),
         w.row(

@@ -39,8 +39,9 @@ def structured_output(visit: Visit) -> Node:
     write = actions.rewind(visit.run, 0) | go(schema=schema or EXAMPLE, until=LENGTH, example=None)
     return w.stack(
         w.say(
-            "Before each draw, every token that would break the schema gets the logit −∞. The model is "
-            "not asked to comply: it has no other choice. When the JSON is complete, only a stop token is left."
+            "Before each draw, every token that would break the schema gets the logit −∞. The model"
+            " is not asked to comply: it has no other choice. When the JSON is complete, only a"
+            " stop token is left."
         ),
         w.area("JSON schema", "schema", schema, 3, EXAMPLE),
         w.row(

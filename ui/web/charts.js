@@ -2,7 +2,12 @@
 import { go } from "./navigation.js"
 import { recoloured } from "./theme.js"
 
-const CONFIG = { displayModeBar: false, showSendToCloud: false, typesetMath: false, showTips: false }
+const CONFIG = {
+  displayModeBar: false,
+  showSendToCloud: false,
+  typesetMath: false,
+  showTips: false,
+}
 const modules = {}
 let Plotly = null
 

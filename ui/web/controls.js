@@ -130,7 +130,9 @@ function onKey(event) {
   const pressed = ["Enter", " "].includes(key) && target.matches("[role=button]")
   const name = key.length === 1 ? key.toLowerCase() : key
   const bound = [...root.querySelectorAll("[data-keys]:not(:disabled)")]
-  const control = pressed ? target : bound.find((each) => each.dataset.keys.split(" ").includes(name))
+  const control = pressed
+    ? target
+    : bound.find((each) => each.dataset.keys.split(" ").includes(name))
   if (!control) return
   event.preventDefault()
   control.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }))

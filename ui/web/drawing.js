@@ -68,9 +68,13 @@ export function strokes(name, paths, tint, width, dash = "solid") {
 
 /** Write the page's finding. A part is a string, or [text, colour] for a stressed one. */
 export function announce(chart, parts) {
-  const stressed = ([text, tint]) => make("bdi", { className: `named ${tint}` }, text)
+  const stressed = ([text, tint]) =>
+    make("bdi", { className: `named ${tint}` }, /[\p{L}\p{N}]/u.test(text) ? text : `“${text}”`)
   const pieces = parts.map((part) => (typeof part === "string" ? part : stressed(part)))
-  chart.closest("main").querySelector("p.live").replaceChildren(...pieces)
+  chart
+    .closest("main")
+    .querySelector("p.live")
+    .replaceChildren(...pieces)
 }
 
 export function clipped(text, most) {

@@ -62,13 +62,40 @@ function drawDials(live, query, key, width, height) {
     out.words.push(
       { ...centred, y: 42, text: `dims ${pair}, ${pair + half}`, family: MONO },
       { ...centred, y: 61, text: `${degrees}° a position`, tint: "muted" },
-      { ...centred, y: y + radius + 15, text: `q · k = ${fixed(product, 3)}`, tint: "attention", weight: 700, size: 14 },
+      {
+        ...centred,
+        y: y + radius + 15,
+        text: `q · k = ${fixed(product, 3)}`,
+        tint: "attention",
+        weight: 700,
+        size: 14,
+      },
     )
   })
   out.words.push(
-    { x: 6, y: 11, text: `${live.pairs.length} of the ${half} pairs, fast to slow`, weight: 700, size: 15 },
-    { x: width - 8, y: 11, text: "dashed: before turning", tint: "muted", size: 13, align: "right" },
-    { x: 6, y: valueY - small - 17, text: "The value is never turned", tint: "value", weight: 700, size: 15 },
+    {
+      x: 6,
+      y: 11,
+      text: `${live.pairs.length} of the ${half} pairs, fast to slow`,
+      weight: 700,
+      size: 15,
+    },
+    {
+      x: width - 8,
+      y: 11,
+      text: "dashed: before turning",
+      tint: "muted",
+      size: 13,
+      align: "right",
+    },
+    {
+      x: 6,
+      y: valueY - small - 17,
+      text: "The value is never turned",
+      tint: "value",
+      weight: 700,
+      size: 15,
+    },
   )
   return out
 }
@@ -82,8 +109,20 @@ function drawScores(live, scores, keyAt, queryAt, left, { clientWidth, clientHei
   const pitch = Math.min(48, (clientHeight - 60) / scores.length)
   const out = { bars: [], marks: [], words: [] }
   out.words.push(
-    { x: left + 10, y: 11, text: `Scores of the query at position ${queryAt}`, weight: 700, size: 15 },
-    { x: left + 10, y: 32, text: "key and position; the tick is the recorded score", tint: "muted", size: 13 },
+    {
+      x: left + 10,
+      y: 11,
+      text: `Scores of the query at position ${queryAt}`,
+      weight: 700,
+      size: 15,
+    },
+    {
+      x: left + 10,
+      y: 32,
+      text: "key and position; the tick is the recorded score",
+      tint: "muted",
+      size: 13,
+    },
   )
   scores.forEach((value, i) => {
     const y = 56 + pitch * (i + 0.5)
@@ -92,7 +131,14 @@ function drawScores(live, scores, keyAt, queryAt, left, { clientWidth, clientHei
     out.bars.push({ x: xOf(0), y, length: value * unit, thickness: 20, tint, value })
     out.marks.push([-14, 14].map((dy) => [xOf(live.recorded[i]), y + dy]))
     out.words.push(
-      { x: left + 92, y, text: clipped(live.labels[i], 9), family: MONO, align: "right", tint: chosen ? "key" : "ink" },
+      {
+        x: left + 92,
+        y,
+        text: clipped(live.labels[i], 9),
+        family: MONO,
+        align: "right",
+        tint: chosen ? "key" : "ink",
+      },
       { x: left + 128, y, text: String(keyAt[i]), tint: "muted", size: 13, align: "right" },
       { x: clientWidth - 2, y, text: fixed(value, 3), align: "right", weight: chosen ? 700 : 400 },
     )
@@ -101,18 +147,50 @@ function drawScores(live, scores, keyAt, queryAt, left, { clientWidth, clientHei
 }
 
 function finding(live, shift, gap, scores) {
-  const pair = [[clipped(live.labels.at(-1), 20), "query"], " and ", [clipped(live.labels[live.chosen], 20), "key"]]
-  const [now, recorded] = [scores, live.recorded].map((s) => [fixed(s[live.chosen], 3), "attention"])
-  if (gap) return [`With the query ${gap} further on, the score of `, ...pair, " goes from ", recorded, " to ", now, "."]
-  if (shift) return [`Every token is ${shift} later and every arrow has turned, yet `, ...pair, " still score ", now, "."]
-  return ["Summed over all pairs and scaled, ", ...pair, " score ", now, ". Only their distance enters, not where they stand."]
+  const pair = [
+    [clipped(live.labels.at(-1), 20), "query"],
+    " and ",
+    [clipped(live.labels[live.chosen], 20), "key"],
+  ]
+  const [now, recorded] = [scores, live.recorded].map((s) => [
+    fixed(s[live.chosen], 3),
+    "attention",
+  ])
+  if (gap)
+    return [
+      `With the query ${gap} further on, the score of `,
+      ...pair,
+      " goes from ",
+      recorded,
+      " to ",
+      now,
+      ".",
+    ]
+  if (shift)
+    return [
+      `Every token is ${shift} later and every arrow has turned, yet `,
+      ...pair,
+      " still score ",
+      now,
+      ".",
+    ]
+  return [
+    "Summed over all pairs and scaled, ",
+    ...pair,
+    " score ",
+    now,
+    ". Only their distance enters, not where they stand.",
+  ]
 }
 
 function arrow(x, y, [right, up], scale) {
   const tip = [x + right * scale, y - up * scale]
   const angle = Math.atan2(-up, right)
   const size = Math.min(8, Math.hypot(right, up) * scale * 0.5)
-  const barb = (turn) => [tip[0] - size * Math.cos(angle + turn), tip[1] - size * Math.sin(angle + turn)]
+  const barb = (turn) => [
+    tip[0] - size * Math.cos(angle + turn),
+    tip[1] - size * Math.sin(angle + turn),
+  ]
   return [[x, y], tip, [null, null], barb(0.5), tip, barb(-0.5)]
 }
 

@@ -6,7 +6,9 @@ const TOP = 56 // the middle of the first row
 const RAFFLE = 40 // its height
 
 export function figure(live, settings, chart) {
-  live.ranked ??= new Float32Array(Uint8Array.from(atob(live.logits), (c) => c.charCodeAt(0)).buffer)
+  live.ranked ??= new Float32Array(
+    Uint8Array.from(atob(live.logits), (c) => c.charCodeAt(0)).buffer,
+  )
   const steps = stages(live.ranked, settings)
   const last = steps.at(-1)
   const winner = raffle(last, live.random)
@@ -32,7 +34,11 @@ const label = (live, place) => live.labels[place] ?? `rank ${count(place + 1)}`
 const count = (n) => n.toLocaleString("en")
 
 function column(live, name, stage) {
-  return { title: name, kept: stage.kept, chances: live.rows.map((row) => chance(stage, row.place)) }
+  return {
+    title: name,
+    kept: stage.kept,
+    chances: live.rows.map((row) => chance(stage, row.place)),
+  }
 }
 
 function title(name, settings) {
@@ -57,15 +63,23 @@ function drawColumns(live, columns, winner, { clientWidth: width, clientHeight: 
     out.words.push({ ...edge, y: rowY(i), text: clipped(label(live, row.place), 13), tint })
     out.words.push({ ...logit, y: rowY(i), text: fixed(row.logit, 2) })
   })
-  if (others) out.words.push({ ...logit, y: rowY(rows.length), text: `${count(others)} others`, size: 14 })
+  if (others)
+    out.words.push({ ...logit, y: rowY(rows.length), text: `${count(others)} others`, size: 14 })
   const winnerIsOther = !rows.some((row) => row.place === winner)
   columns.forEach(({ title, chances, kept }, c) => {
     const x = left + c * span
     const removed = c ? columns[c - 1].kept - kept : 0
-    const heading = span < 170 ? title.replace("After ", "").replace("The model's", "Model's") : title
-    const left_over = `${count(kept)} left${removed && span > 170 ? `, ${count(removed)} removed` : ""}`
+    const heading = span < 170 ? title.replace(/^(After|The .*'s) /, "") : title
+    const lost = span > 170 ? `, ${count(removed)} removed` : ` (−${count(removed)})`
+    const tally = `${count(kept)} left${removed ? lost : ""}`
     out.words.push({ x, y: 11, text: heading, weight: 700, size: span < 130 ? 13 : 15 })
-    out.words.push({ x, y: 30, text: c ? left_over : `${count(kept)} tokens`, tint: "muted", size: 13 })
+    out.words.push({
+      x,
+      y: 30,
+      text: c ? tally : `${count(kept)} tokens`,
+      tint: "muted",
+      size: 13,
+    })
     const inTail = kept - rows.filter((row) => row.place < kept).length
     const rest = inTail ? Math.max(0, 1 - chances.reduce((a, b) => a + b)) : 0
     for (const [i, value] of (others ? [...chances, rest] : chances).entries()) {
@@ -76,7 +90,13 @@ function drawColumns(live, columns, winner, { clientWidth: width, clientHeight: 
       const tint = wins && !isTail ? "generated" : isTail ? "line" : "neutral"
       out.bars.push({ x, y: rowY(i), length, thickness: Math.min(24, pitch * 0.66), tint, value })
       const text = isCut ? "cut" : percent(value)
-      out.words.push({ x: x + length + (isCut ? 0 : 5), y: rowY(i), text, tint: isCut ? "muted" : "ink", size: 13 })
+      out.words.push({
+        x: x + length + (isCut ? 0 : 5),
+        y: rowY(i),
+        text,
+        tint: isCut ? "muted" : "ink",
+        size: 13,
+      })
     }
   })
   const firstCut = rows.findIndex((row) => row.place >= finalKept)
@@ -107,15 +127,40 @@ function drawRaffle(live, stage, winner, { clientWidth: width, clientHeight: hei
       segment(winner.start, chance(stage, winner.place), "generated", "")
       const side = winner.start > 0.85 ? { align: "right", dx: -8 } : { align: "left", dx: 10 }
       const text = clipped(label(live, winner.place), 14)
-      out.words.push({ ...side, x: winner.start * width + side.dx, y, text, family: MONO, tint: "generated" })
+      out.words.push({
+        ...side,
+        x: winner.start * width + side.dx,
+        y,
+        text,
+        family: MONO,
+        tint: "generated",
+      })
     }
   }
   const x = live.random * width
   const above = y - RAFFLE / 2 - 19
-  out.pointer = [[[x, above + 9], [x, above + 26]]]
+  out.pointer = [
+    [
+      [x, above + 9],
+      [x, above + 26],
+    ],
+  ]
   const at = Math.min(Math.max(x, 70), width - 70)
-  out.words.push({ x: at, y: above, text: `random number ${live.random.toFixed(3)}`, weight: 700, align: "centre" })
-  out.words.push({ x: x < 300 ? width : 0, y: above + 6, align: x < 300 ? "right" : "left", text: "The raffle, from 0 to 1", weight: 700, size: 15 })
+  out.words.push({
+    x: at,
+    y: above,
+    text: `random number ${live.random.toFixed(3)}`,
+    weight: 700,
+    align: "centre",
+  })
+  out.words.push({
+    x: x < 300 ? width : 0,
+    y: above + 6,
+    align: x < 300 ? "right" : "left",
+    text: "The raffle, from 0 to 1",
+    weight: 700,
+    size: 15,
+  })
   return out
 }
 
@@ -128,10 +173,23 @@ function finding(live, settings, steps, winner) {
   const topK = steps.find((step) => step.name === "top-k")
   const tie = topK?.kept > settings.top_k
   const start = tie
-    ? [name(settings.top_k - 1), " and ", name(settings.top_k), ` tie, so top-k ${settings.top_k} keeps ${count(topK.kept)}`]
-    : [`${count(last.kept)} of ${count(live.ranked.length)} tokens ${last.kept === 1 ? "is" : "are"} left`]
+    ? [
+        name(settings.top_k - 1),
+        " and ",
+        name(settings.top_k),
+        ` tie, so top-k ${settings.top_k} keeps ${count(topK.kept)}`,
+      ]
+    : [
+        `${count(last.kept)} of ${count(live.ranked.length)} tokens ${last.kept === 1 ? "is" : "are"} left`,
+      ]
   const end = winner ? [", though ", name(0), " held more tickets."] : [", the favourite."]
   const equal = winner && live.ranked[winner] === live.ranked[0]
   const spread = ` (entropy ${fixed(entropy(last), 2)} bits). `
-  return [...start, spread, `The number ${live.random.toFixed(3)} lands on `, name(winner, "generated"), ...(equal ? ["."] : end)]
+  return [
+    ...start,
+    spread,
+    `The number ${live.random.toFixed(3)} lands on `,
+    name(winner, "generated"),
+    ...(equal ? ["."] : end),
+  ]
 }

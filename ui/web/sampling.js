@@ -37,7 +37,8 @@ export function stages(ranked, settings) {
   })
 }
 
-export const chance = ({ kept, weights, total }, place) => (place < kept ? weights[place] / total : 0)
+export const chance = ({ kept, weights, total }, place) =>
+  place < kept ? weights[place] / total : 0
 
 /** The place whose tickets the random number lands on, and where those tickets begin. */
 export function raffle(stage, random) {

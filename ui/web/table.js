@@ -22,7 +22,11 @@ export function drawTable(element, table, column = null, sign = 1) {
   const grid = make("table", {}, make("thead", {}, make("tr", {}, ...headings)))
   grid.append(make("tbody", {}, ...rows))
   element.replaceChildren(
-    make("div", { className: "scrolling", tabIndex: 0, role: "group", ariaLabel: table.name }, grid),
+    make(
+      "div",
+      { className: "scrolling", tabIndex: 0, role: "group", ariaLabel: table.name },
+      grid,
+    ),
     make("button", { className: "pill", onclick: () => download(table) }, "Download CSV"),
   )
 }

@@ -1,0 +1,115 @@
+import os
+from functools import cache
+from urllib.parse import urlsplit
+
+import pytest
+import torch
+import transformers
+from playwright.sync_api import Error as PlaywrightError
+from playwright.sync_api import sync_playwright
+
+from inference import InputError, Run, Workbench
+from inference.loading.checkpoint import fetch
+from tests.driving import Server, Tab, launch_chromium
+from tests.support import GPT2, SMOL, Screens, tiny_model
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
+@pytest.fixture(scope="session")
+def bench():
+    bench = Workbench("cpu")
+    for name in (SMOL, GPT2):
+        try:
+            fetch(bench.files(name))
+        except InputError as error:
+            missing(str(error))
+    return bench
+
+
+@pytest.fixture(scope="session", params=[SMOL, GPT2], ids=["smollm2", "gpt2"])
+def model(request, bench):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def open_run(bench):
+    return lambda *arguments, **fields: bench.open(Run(*arguments, **fields))
+
+
+@pytest.fixture(scope="session")
+def reference(bench):
+    """transformers' own model, loaded without any code of ours."""
+
+    @cache
+    def load(name):
+        return transformers.AutoModelForCausalLM.from_pretrained(
+            bench.files(name).weights(), dtype=torch.float32, attn_implementation="eager"
+        ).requires_grad_(False)
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def expected(reference):
+    def run(name, ids):
+        return reference(name)(
+            torch.tensor([list(ids)]), output_attentions=True, output_hidden_states=True
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def make_tiny(bench, tmp_path_factory):
+    def make(kind="llama", **options):
+        folder = tmp_path_factory.mktemp(f"tiny {kind}")
+        return tiny_model(folder, bench.tokenizer(SMOL).wrapped, kind, **options)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny(make_tiny):
+    return make_tiny()
+
+
+@pytest.fixture(scope="session")
+def screens(bench):
+    return Screens(bench)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        try:
+            chromium = launch_chromium(playwright)
+        except PlaywrightError as error:
+            missing(f"Chromium does not start: {error}")
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="session")
+def server(bench):
+    with Server() as running:
+        yield running
+    assert "Traceback" not in running.output
+
+
+@pytest.fixture
+def tab(browser):
+    """A tab that must end without a script error or a request to anything but the app."""
+    tab = Tab(browser)
+    yield tab
+    tab.page.close()
+    assert tab.errors == []
+    assert all(urlsplit(url).hostname in ("127.0.0.1", None) for url in tab.requests)
+
+
+@pytest.fixture
+def app(tab, server):
+    tab.url = server.url
+    return tab

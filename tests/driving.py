@@ -1,0 +1,164 @@
+"""Start the real app and drive it in Chromium. The benchmarks and screenshots use this too."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import psutil
+
+from start import BROWSERS
+
+ROOT = Path(__file__).parent.parent
+SERVE = (sys.executable, "-m", "tokenwalk", "serve", "--no-browser", "--port")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Server:
+    """`command` is given the port as its next word, and then `more`."""
+
+    def __init__(self, *more, command=SERVE, cwd=ROOT, port=None, **environment):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the server
+        self.process = psutil.Popen(
+            [*map(str, command), str(self.port), *more],
+            cwd=cwd,
+            env=os.environ | environment,
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+        )
+
+    def __enter__(self):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        deadline = time.monotonic() + 180
+        while time.monotonic() < deadline and self.process.poll() is None:
+            try:
+                direct.open(f"{self.url}/_stcore/health", timeout=5).close()
+            except OSError:
+                time.sleep(0.05)
+            else:
+                return self
+        self.__exit__()
+        raise RuntimeError(f"The app did not start:\n{self.output}")
+
+    def __exit__(self, *_):
+        family = self.family() if self.process.poll() is None else []
+        if family:
+            self.process.terminate()
+        self.survivors = [p for p in psutil.wait_procs(family, timeout=15)[1] if _is_alive(p)]
+        for process in self.survivors:
+            process.kill()
+        self._log.seek(0)
+        self.output = self._log.read().decode(errors="replace")
+        self._log.close()
+
+    def family(self):
+        return [self.process, *self.process.children(recursive=True)]
+
+
+def _is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def launch_chromium(playwright):
+    found = next(filter(None, map(shutil.which, BROWSERS)), None)
+    return playwright.chromium.launch(executable_path=found)
+
+
+class Tab:
+    def __init__(self, browser, url="", size=(1280, 720), **options):
+        self.url = url
+        self.page = browser.new_page(viewport={"width": size[0], "height": size[1]}, **options)
+        self.page.set_default_timeout(90_000)
+        self.requests, self.errors = [], []
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("websocket", lambda websocket: self.requests.append(websocket.url))
+        self.page.on("pageerror", lambda error: self.errors.append(error.stack))
+
+    def open(self, path="", **params):
+        self.page.goto(f"{self.url}/{path}?{urlencode(params)}")
+        return self.settled()
+
+    def settled(self):
+        self.page.wait_for_selector(".tokenwalk[data-state=ready]")
+        return self
+
+    def click(self, name, role="button"):
+        self.page.get_by_role(role, name=name, exact=True).first.click()
+        return self.settled()
+
+    def press(self, key):
+        self.page.keyboard.press(key)
+        return self.settled()
+
+    def type_prompt(self, text):
+        if not self.page.get_by_label("Prompt", exact=True).is_visible():
+            self.page.get_by_role("button", name="Edit", exact=True).click()
+        self.page.get_by_label("Prompt", exact=True).fill(text)
+        return self.press("Enter")
+
+    def hold_slider(self, name, share):
+        """Press on a slider and move it, leaving the mouse button down."""
+        box = self.page.get_by_role("slider", name=name, exact=True).bounding_box()
+        y = box["y"] + box["height"] / 2
+        self.page.mouse.move(box["x"] + box["width"] / 2, y)
+        self.page.mouse.down()
+        self.page.mouse.move(box["x"] + box["width"] * share, y, steps=4)
+
+    def release(self):
+        self.page.mouse.up()
+        return self.settled()
+
+    def chart(self, alt):
+        return self.page.locator(f'figure[aria-label*="{alt}"]')
+
+    def click_point(self, alt, x, y):
+        """Click a chart at a point given in the units of its axes."""
+        where = self.chart(alt).evaluate(
+            """(chart, [x, y]) => {
+                const { xaxis, yaxis } = chart.plot._fullLayout, box = chart.getBoundingClientRect()
+                const scale = box.width / chart.offsetWidth
+                return [box.x + scale * (xaxis._offset + xaxis.l2p(x)),
+                        box.y + scale * (yaxis._offset + yaxis.l2p(y))]
+            }""",
+            [x, y],
+        )
+        self.page.mouse.move(*where, steps=2)
+        self.page.wait_for_timeout(100)  # Plotly clicks on what it has seen hovered
+        self.page.mouse.click(*where)
+        return self.settled()
+
+    def trace(self, name):
+        """A trace of the page's live chart."""
+        traces = self.page.locator(".picture .js-plotly-plot").evaluate("plot => plot.data")
+        return next(trace for trace in traces if trace["name"] == name)
+
+    def text(self, selector):
+        return self.page.locator(selector).first.inner_text()
+
+    @property
+    def chips(self):
+        return self.page.locator(".bar .chip").all_inner_texts()
+
+    @property
+    def messages(self):
+        return self.page.locator(".tokenwalk [role=alert]").all_inner_texts()
+
+    @property
+    def params(self):
+        return dict(parse_qsl(urlsplit(self.page.evaluate("location.href")).query))

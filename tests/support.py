@@ -1,0 +1,131 @@
+"""Tiny models, and pages opened without a server."""
+
+import json
+import pickle
+import re
+
+import numpy as np
+import torch
+import transformers
+
+from inference import DEFAULT_MODEL as SMOL
+from pages import MENU
+from ui.launch import Launch
+from ui.mount import encode
+from ui.respond import Site
+
+GPT2 = "openai-community/gpt2"
+BARKING = "The dog that we met today was barking"
+AWKWARD = "<b>a</b> $x$ **b** :smile: a->b =1+1 &amp;"
+PAGES = {page.path: page for pages in MENU.values() for page in pages}
+PADDED_VOCABULARY = 49160
+TINY = {
+    "vocab_size": PADDED_VOCABULARY,
+    "hidden_size": 36,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 6,
+    "max_position_embeddings": 300,
+    "eos_token_id": [2, 7],
+    "bos_token_id": 1,
+}
+TINY_LLAMA = {"num_key_value_heads": 2, "head_dim": 8, "intermediate_size": 50}
+
+
+def tiny_model(folder, tokenizer, kind, **options):
+    """Noise on every parameter: default initialisation hides mistakes in norms and biases."""
+    torch.manual_seed(0)
+    fields = TINY | ({} if kind == "gpt2" else TINY_LLAMA) | options
+    model = transformers.AutoModelForCausalLM.from_config(
+        transformers.AutoConfig.for_model(kind, **fields)
+    )
+    for parameter in model.parameters():
+        parameter.data += 0.25 * torch.randn_like(parameter)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+class DirectEngine:
+    """The engine's interface, answered in this process. tests/test_engine.py has the real one."""
+
+    def __init__(self, bench):
+        self.bench = bench
+
+    def ask(self, question, run, *arguments, **_):
+        hash((question, run, arguments))
+        return pickle.loads(pickle.dumps(question(self.bench.open(run), *arguments)))
+
+
+class Screens:
+    def __init__(self, bench, **launch):
+        self.site = Site(MENU, DirectEngine(bench), Launch((SMOL,), **launch))
+
+    def __call__(self, path, **params):
+        params = {name: str(value) for name, value in params.items() if value is not None}
+        screen = Screen(self, path, self.site.respond(PAGES[path], params, "tester"))
+        return screen.follow({}) if "until" in (screen.params or {}) else screen
+
+
+class Screen:
+    def __init__(self, screens, path, reply):
+        self.screens, self.path, self.reply, self.params = screens, path, reply, reply.params
+        self.nodes = list(reply.screen.descendants())
+        self.size = len(encode(reply, PAGES[path], {}))
+
+    def all(self, kind):
+        return [n for n in self.nodes if kind in n.attributes.get("class", "").split()]
+
+    @property
+    def finding(self):
+        return self.all("finding")[0].text
+
+    @property
+    def messages(self):
+        return [n.text for n in self.nodes if n.attributes.get("role") == "alert"]
+
+    @property
+    def figures(self):
+        charts = (n.attributes for n in self.nodes if "figure" in n.attributes)
+        return {chart["aria-label"]: chart["figure"] for chart in charts}
+
+    def figure(self, alt):
+        (figure,) = [figure for name, figure in self.figures.items() if alt in name]
+        return figure
+
+    @property
+    def live(self):
+        return next(n.attributes["live"] for n in self.nodes if "live" in n.attributes)
+
+    def table(self, name):
+        tables = (n.attributes["table"] for n in self.nodes if "table" in n.attributes)
+        table = next(table for table in tables if table["name"] == name)
+        return dict(zip(table["columns"], zip(*table["values"], strict=True), strict=True))
+
+    def sum(self, start):
+        """The numbers in one line of a worked example, as they are printed."""
+        lines = (line for sums in self.all("sums") for line in sums.children)
+        line = next(line for line in lines if line.children[0].text.startswith(start))
+        return numbers(line.children[1].text)
+
+    def click(self, text):
+        button = next(n for n in self.nodes if "data-go" in n.attributes and n.text == text)
+        action = json.loads(button.attributes["data-go"])
+        return self.follow(action["params"], action.get("page"))
+
+    def follow(self, changes, page=None):
+        return self.screens(self.path if page is None else page, **(self.params | changes))
+
+
+def numbers(text):
+    plain = text.replace(",", "").replace("−", "-")
+    return [float(x) for x in re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", plain)]
+
+
+def bar_heights(node):
+    """The bars of a vector strip, as shares of its full height."""
+    path = [n for n in node.descendants() if n.tag == "path"][-1].attributes["d"]
+    return -np.array([float(x) for x in re.findall(r"V(-?\d+)", path)]) / 100
+
+
+def close(actual, wanted, tolerance):
+    np.testing.assert_allclose(np.asarray(actual, float), np.asarray(wanted, float), 0, tolerance)

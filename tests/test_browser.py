@@ -1,0 +1,250 @@
+"""The real app in Chromium."""
+
+import base64
+import json
+import random
+
+import numpy as np
+import pytest
+
+from inference import Sampling
+from inference.analyses.sampling import field
+from inference.decoding import sampler
+from tests.driving import Tab
+from tests.support import AWKWARD, BARKING, GPT2, PAGES, SMOL, close
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_whole_walk(app):
+    app.open().type_prompt(BARKING)
+    assert app.chips == ["The", "·dog", "·that", "·we", "·met", "·today", "·was", "·barking"]
+    assert (
+        "CPU" in app.text("header") or "CUDA" in app.text("header") or "MPS" in app.text("header")
+    )
+    for number, page in enumerate(PAGES.values()):
+        assert app.page.get_by_role("heading", level=1).inner_text() == page.question
+        assert app.page.locator(".js-plotly-plot").count() > 0
+        assert (app.messages, len(app.chips)) == ([], 8)
+        tries, footer = (app.page.locator(s).bounding_box() for s in (".tries", "footer"))
+        assert tries["y"] + tries["height"] <= footer["y"], f"{page.name} needs scrolling"
+        app.press("ArrowRight") if number % 2 else app.click("Next →", "link")
+
+    app.click("Attention", "link").click("·was")
+    app.page.get_by_label("Layer", exact=True).select_option("13")
+    assert "·was gives 93% of its attention to ·dog" in app.settled().text(".finding")
+    assert "head 7" in app.click("Previous head").text(".finding")
+    app.click("Sampler", "link").hold_slider("Temperature", 0.25)
+    assert 0.4 < float(app.release().params["temperature"]) < 0.6
+    app.click("+ Next token").click("+ Next token").press("n").press("u").click("Attention", "link")
+    assert app.page.locator(".bar .chip.generated").count() == 2
+
+    before = (app.params, app.chips, app.text("main"))
+    app.page.reload()
+    assert (app.settled().params, app.chips, app.text("main")) == before
+    app.page.go_back()
+    app.page.get_by_role("heading", name=PAGES["sampler"].question).wait_for()
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (1920, 1080)])
+def test_clicking_the_overview_the_atlas_and_a_cell(browser, server, size):
+    app = Tab(browser, server.url, size).open(prompt=BARKING)
+    app.page.locator(".row .stage.query").nth(6).click()
+    assert (app.settled().text("h1"), app.params["token"]) == (PAGES["attention"].question, "6")
+    app.click_point("Every head", 8, 13)
+    assert (app.params["layer"], app.params["head"]) == ("13", "8")
+    app.click_point("each query to each key", 2, 3)
+    assert "·we gives 2% of its attention to ·that" in app.text(".finding")
+    assert "Where 2% comes from" in app.text(".picture .panel")
+    app.page.close()
+
+
+def test_play_runs_a_pass_and_then_only_the_new_row(app):
+    app.open(temperature=0).page.get_by_role("button", name="Play one step").click()
+    app.page.locator(".flow.prefill").wait_for()
+    app.page.locator(".flow.decode").wait_for()
+    assert (app.settled().chips[-1], "play" in app.params) == ("·window", False)
+
+
+def test_rope_scores_hold_under_a_shift_and_move_with_the_query(app, expected, open_run):
+    app.open("rope", prompt=BARKING, token=6)
+    scores, arrows = app.trace("scores")["customdata"], app.trace("query")["x"]
+    wanted = expected(SMOL, open_run(SMOL, BARKING).ids).attentions[11][0, 8, 6, :7]
+    close(np.exp(scores) / np.exp(scores).sum(), wanted, 1e-4)
+    value = app.trace("value")
+    app.hold_slider("Shift all", 0.8)
+    close(app.trace("scores")["customdata"], scores, 1e-4)
+    assert (app.trace("query")["x"] != arrows, app.trace("value")) == (True, value)
+    assert "shift" not in app.params
+    assert int(app.release().params["shift"]) > 100
+    app.hold_slider("Move the query", 0.7)
+    assert np.abs(np.subtract(app.trace("scores")["customdata"], scores)).max() > 0.1
+
+
+def test_the_sampler_redraws_with_the_button_still_down(app, expected, open_run):
+    app.open("sampler")
+    drawn = app.page.locator(".picture .barlayer").inner_html()
+    app.hold_slider("Temperature", 0.3)
+    temperature = float(app.page.get_by_role("slider", name="Temperature").input_value())
+    wanted = (expected(SMOL, open_run().ids).logits[0, -1] / temperature).softmax(-1).topk(8).values
+    close(app.trace("chances")["customdata"][9:], [*wanted, 1 - wanted.sum()], 1e-4)
+    assert app.page.locator(".picture .barlayer").inner_html() != drawn
+    assert "temperature" not in app.params
+    assert float(app.release().params["temperature"]) == temperature
+    winner = app.text(".finding .generated")
+    assert app.click("+ Next token").chips[-1] == winner
+
+
+def test_a_tie_at_the_cut_is_explained(app):
+    app.open("sampler", top_k=3).click("Use a four-word example")
+    assert "Chair and Bed tie, so top-k 3 keeps 4" in app.text(".finding")
+
+
+def test_the_browsers_sampler_equals_pythons_on_the_full_vocabulary(app, open_run):
+    real, chance = field(open_run(), 4).ranked, random.Random(0)
+    banned = np.where(np.arange(len(real)) < 300, real, -np.inf).astype(np.float32)
+    app.open("sampler")
+    for ranked in [real, real.round(1), banned] * 15:
+        settings = Sampling(
+            temperature=chance.choice([0, 0.01, 0.7, 1, 2]),
+            top_k=chance.choice([0, 0, 5, 400]),
+            top_p=chance.choice([1, 0, 0.5, 0.99]),
+            min_p=chance.choice([0, 0, 0.001, 0.3, 1]),
+            temperature_last=chance.random() < 0.5,
+        )
+        number, stages = chance.random(), sampler.stages(ranked, settings)
+        theirs = app.page.evaluate(
+            """async ([logits, settings, random]) => {
+                const { stages, chance, raffle, entropy } = await import("/tokenwalk-assets/sampling.js")
+                const ranked = new Float32Array(Uint8Array.from(atob(logits), c => c.charCodeAt(0)).buffer)
+                const all = stages(ranked, settings), last = all.at(-1)
+                const chances = JSON.stringify(Array.from(ranked, (_, place) => chance(last, place)))
+                return [all.map(s => s.name), chances, raffle(last, random).place, entropy(last)]
+            }""",
+            [base64.b64encode(ranked.tobytes()).decode(), vars(settings), number],
+        )
+        ours = stages[-1].chances
+        assert theirs[0] == [stage.name for stage in stages]
+        close(json.loads(theirs[1]), ours, 1e-12)
+        assert theirs[2] == sampler.raffle(ours, np.array(number))
+        close(theirs[3], -(ours[ours > 0] * np.log2(ours[ours > 0])).sum(), 1e-9)
+
+
+def test_tokens_stream_stop_and_can_be_forced(app):
+    app.open("generate", max_new_tokens=500, temperature=0).page.get_by_role(
+        "button", name="Run"
+    ).last.click()
+    app.page.locator(".pass .chip.generated").nth(5).wait_for()
+    app.click("Stop")
+    made = app.params["ids"].split(".")
+    assert 5 < len(made) < 500
+    app.page.locator(".pass .chip.generated").first.click()
+    app.settled().click_point("alternatives", 0.02, 1)
+    assert (app.params["ids"].split(".")[0] != made[0], app.params["other"]) == (
+        True,
+        ".".join(made),
+    )
+
+
+def test_a_chat_by_hand(app):
+    app.open("chat", temperature=0, max_new_tokens=3)
+    for text in ("What is gravity?", "Why?"):
+        app.page.get_by_label("Your next message").fill(text)
+        app.press("Enter")
+    assert app.page.locator(".turn").count() == 4
+    app.page.get_by_label("Turn 0, user").fill("What is light?")
+    app.press("Tab").click("Delete turn 1")
+    assert [m["content"] for m in json.loads(app.params["messages"])] == ["What is light?", "Why?"]
+
+
+def test_typed_markup_stays_text(app):
+    app.open("attention").type_prompt(AWKWARD)
+    assert "".join(app.chips).replace("·", " ") == AWKWARD
+    app.open("logits", prompt=AWKWARD, open="positions")
+    assert app.chart("surprising").locator(".xtick text").all_text_contents() == app.chips[1:]
+    app.open("sampler", example="<b>a</b> 5, &amp; 2, $x$ 1")
+    assert {"<b>a</b>", "&amp;", "$x$"} <= set(
+        app.page.locator(".picture text").all_text_contents()
+    )
+
+
+def test_bad_prompts_are_refused_and_kept(app):
+    app.open("attention", layer=999)
+    assert app.messages == ["There is no layer 999: it runs from 0 to 29. Showing 11 instead."]
+    noise = base64.b64encode(random.Random(0).randbytes(60_000)).decode()
+    for text, cause in {
+        "": "is empty",
+        "word " * 3000: "limit is 2,048",
+        noise: "limit is 2,048",
+        "x" * 2**21: "limit is 1 MB",
+    }.items():
+        app.type_prompt(text)
+        assert sum(cause in message for message in app.messages) == 1
+        assert app.page.get_by_label("Prompt", exact=True).input_value() == text
+    assert app.type_prompt("Fine now").chips == ["F", "ine", "·now"]
+
+
+def test_a_long_run_has_a_link_that_reloads(app):
+    app.open("tokens").type_prompt(" ".join(f"word{i} 猫" for i in range(220)))
+    before = app.text("main")
+    assert list(app.params) == ["packed"]
+    app.page.reload()
+    assert app.settled().text("main") == before
+
+
+def test_choosing_models(app, tiny, tmp_path):
+    app.open("rope", prompt="My own words", model=tiny)
+    assert "has not been opened here yet" in app.messages[0]
+    app.page.get_by_role("button", name="Download or open").click()
+    assert "of 0–2" in app.settled().text(".pickers")
+    for name, cause in {
+        str(tmp_path): "no config.json",
+        "no such/model/": "neither a folder",
+    }.items():
+        app.page.locator("summary[title=Model]").click()
+        app.page.get_by_label("Another model").fill(name)
+        (message,) = app.press("Enter").messages
+        assert cause in message
+    app.page.locator("summary[title=Model]").click()
+    app.page.get_by_role("button", name=GPT2).click()
+    assert (app.settled().chips, app.params["model"]) == (["My", "·own", "·words"], GPT2)
+    assert "has no RoPE" in app.text(".lede")
+
+
+def test_the_dark_theme_reaches_the_charts_and_is_remembered(app):
+    def colours():
+        bar = app.chart("highest logits").locator(".point path").first
+        return app.page.locator(".tokenwalk").evaluate(
+            "e => getComputedStyle(e).backgroundColor"
+        ), bar.evaluate("e => e.style.fill")
+
+    app.open("logits")
+    assert colours() == ("rgb(255, 255, 255)", "rgb(181, 49, 127)")
+    app.click("Switch between light and dark").page.reload()
+    app.settled()
+    assert colours() == ("rgb(16, 21, 30)", "rgb(242, 125, 190)")
+
+
+def test_a_table_sorts_and_downloads(app):
+    app.open("tokens", open="numbers").click("id")
+    assert app.page.locator("tbody td:nth-child(3)").all_inner_texts() == [
+        "260",
+        "335",
+        "504",
+        "2643",
+        "2644",
+    ]
+    with app.page.expect_download() as download:
+        app.click("Download CSV")
+    assert (
+        download.value.path().read_text("utf-8-sig").splitlines()[1] == "0,The,504,54 68 65,False"
+    )
+
+
+def test_an_uploaded_config_is_sized(app, bench):
+    app.open("cost").page.locator("input[type=file]").set_input_files(
+        bench.files(GPT2).config() / "config.json"
+    )
+    app.page.get_by_text("124,439,808").wait_for()
+    app.settled().page.reload()
+    assert "124,439,808" in app.settled().text("main")

@@ -1,0 +1,82 @@
+"""The engine in its own process."""
+
+import os
+import time
+
+import psutil
+import pytest
+
+from inference import InputError, Run, progress
+from inference.analyses.outline import outline
+from inference.bounded import BoundedCache
+from inference.engine import Engine, NotReadyError
+from inference.errors import ConsentNeededError
+
+
+def where(_, ticket):
+    return os.getpid(), time.monotonic()
+
+
+def for_a_minute(_):
+    for _ in progress.counted(range(6000), "Dawdling"):
+        time.sleep(0.01)
+
+
+def die(_):
+    os._exit(1)
+
+
+def fail(_):
+    raise RuntimeError("out of memory")
+
+
+@pytest.fixture(scope="module")
+def engine():
+    engine = Engine("cpu")
+    yield engine
+    engine.close()
+    assert not psutil.pid_exists(engine.pid)
+
+
+def test_it_answers_from_another_process_and_only_once(engine):
+    first = engine.ask(where, Run(), "a")
+    assert first[0] == engine.pid != os.getpid()
+    assert engine.ask(where, Run(), "a") == first != engine.ask(where, Run(), "b")
+
+
+def test_long_work_reports_progress_and_stops_when_nobody_waits(engine):
+    engine.ask(where, Run(), "started")
+    with pytest.raises(NotReadyError, match="Dawdling") as late:
+        engine.ask(for_a_minute, Run(), visitor="one", wait=1)
+    assert 0 < late.value.fraction < 1
+    engine.withdraw("one")
+    assert engine.ask(where, Run(), "after", wait=30)[0] == engine.pid
+
+
+@pytest.mark.slow
+def test_it_comes_back_after_being_killed(engine):
+    before = engine.ask(where, Run(), "before")[0]
+    psutil.Process(before).kill()
+    assert engine.ask(where, Run(), "restarted")[0] != before
+    with pytest.raises(InputError, match="engine stopped"):
+        engine.ask(die, Run())
+    with pytest.raises(InputError, match="out of memory"):
+        engine.ask(fail, Run())
+    assert engine.ask(where, Run(), "again")[0] == engine.pid
+
+
+@pytest.mark.slow
+def test_a_folder_opens_only_once_it_is_allowed(engine, tiny):
+    with pytest.raises(ConsentNeededError):
+        engine.ask(outline, Run(tiny))
+    engine.allow(tiny)
+    assert engine.ask(outline, Run(tiny)).info.n_layers == 3
+
+
+def test_a_bounded_cache_drops_the_least_recently_used():
+    cache = BoundedCache(5, len)
+    cache.put("a", "xx")
+    cache.put("b", "xx")
+    cache.get("a")
+    cache.put("c", "xx")
+    assert ([key for key, _ in cache.items()], cache.nbytes) == (["a", "c"], 4)
