@@ -20,6 +20,8 @@ BY_HEAD = ("q", "k", "q_rope", "k_rope", "v", "attn_weights")
 
 def write_tensors(trace: Trace, path: Path) -> None:
     """The safetensors library wants all tensors in memory: 5 GB of attention at 2,048 tokens."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"Cannot write {path}: it is not a plain file.")
     header = json.dumps(_header(trace)).encode()
     header += b" " * (-len(header) % 8)
     unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")

@@ -255,6 +255,8 @@ def _sequence(visit: Visit, found: Transcript) -> Node:
 
 
 def _raw(visit: Visit) -> Node:
+    if not visit.outline.has_template:
+        return w.say("This model has no template, so every prompt reaches it raw.")
     chat = as_chat(visit.run).rewound(0)
     raw = chat.with_prompt(chat.messages[-1].content)
 

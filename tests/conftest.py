@@ -1,4 +1,5 @@
 import os
+import re
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -14,6 +15,11 @@ from tests.driving import Server, Tab, launch_chromium
 from tests.support import GPT2, SMOL, Screens, tiny_model
 
 
+class NoDownloads:
+    def __contains__(self, name):
+        return not re.fullmatch(r"[\w.-]+/[\w.-]+", name)
+
+
 def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
 
@@ -26,6 +32,7 @@ def bench():
             fetch(bench.files(name))
         except InputError as error:
             missing(str(error))
+    bench.allowed = NoDownloads()
     return bench
 
 

@@ -10,6 +10,7 @@ import pytest
 from inference import Sampling
 from inference.analyses.sampling import field
 from inference.decoding import sampler
+from inference.loading.device import pick_device
 from tests.driving import Tab
 from tests.support import AWKWARD, BARKING, GPT2, PAGES, SMOL, close
 
@@ -19,9 +20,7 @@ pytestmark = pytest.mark.slow
 def test_the_whole_walk(app):
     app.open().type_prompt(BARKING)
     assert app.chips == ["The", "·dog", "·that", "·we", "·met", "·today", "·was", "·barking"]
-    assert (
-        "CPU" in app.text("header") or "CUDA" in app.text("header") or "MPS" in app.text("header")
-    )
+    assert pick_device().type.upper() in app.text(".screen > header")
     for number, page in enumerate(PAGES.values()):
         assert app.page.get_by_role("heading", level=1).inner_text() == page.question
         assert app.page.locator(".js-plotly-plot").count() > 0
@@ -115,10 +114,12 @@ def test_the_browsers_sampler_equals_pythons_on_the_full_vocabulary(app, open_ru
         number, stages = chance.random(), sampler.stages(ranked, settings)
         theirs = app.page.evaluate(
             """async ([logits, settings, random]) => {
-                const { stages, chance, raffle, entropy } = await import("/tokenwalk-assets/sampling.js")
-                const ranked = new Float32Array(Uint8Array.from(atob(logits), c => c.charCodeAt(0)).buffer)
+                const module = await import("/tokenwalk-assets/sampling.js")
+                const { stages, chance, raffle, entropy } = module
+                const bytes = Uint8Array.from(atob(logits), c => c.charCodeAt(0))
+                const ranked = new Float32Array(bytes.buffer)
                 const all = stages(ranked, settings), last = all.at(-1)
-                const chances = JSON.stringify(Array.from(ranked, (_, place) => chance(last, place)))
+                const chances = JSON.stringify(Array.from(ranked, (_, i) => chance(last, i)))
                 return [all.map(s => s.name), chances, raffle(last, random).place, entropy(last)]
             }""",
             [base64.b64encode(ranked.tobytes()).decode(), vars(settings), number],
@@ -132,8 +133,8 @@ def test_the_browsers_sampler_equals_pythons_on_the_full_vocabulary(app, open_ru
 
 def test_tokens_stream_stop_and_can_be_forced(app):
     app.open("generate", max_new_tokens=500, temperature=0).page.get_by_role(
-        "button", name="Run"
-    ).last.click()
+        "button", name="▶ Run"
+    ).click()
     app.page.locator(".pass .chip.generated").nth(5).wait_for()
     app.click("Stop")
     made = app.params["ids"].split(".")
@@ -181,7 +182,7 @@ def test_bad_prompts_are_refused_and_kept(app):
         app.type_prompt(text)
         assert sum(cause in message for message in app.messages) == 1
         assert app.page.get_by_label("Prompt", exact=True).input_value() == text
-    assert app.type_prompt("Fine now").chips == ["F", "ine", "·now"]
+    assert app.type_prompt("Fine now").chips == ["Fine", "·now"]
 
 
 def test_a_long_run_has_a_link_that_reloads(app):

@@ -4,11 +4,12 @@ import json
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import safetensors.torch
 
-from inference import InputError, Run, Workbench
+from inference import InputError, Run, Workbench, progress
 from inference.errors import ConsentNeededError
 from inference.loading.hub import ModelFiles, tidy_name
 from inference.reading import parse_number, read_file
@@ -101,20 +102,31 @@ def test_without_consent_only_cached_models_open(tiny, bench):
 
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
-    """A stand-in for huggingface.co on loopback, which gives every request the same answer."""
+    """A stand-in for huggingface.co on loopback: it serves a folder, and refuses all else."""
     from huggingface_hub import constants
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            self.send_response(self.server.status)
-            self.send_header("X-Error-Code", self.server.code)
+            file = self.server.folder / self.path.rpartition("/")[2]
+            body = file.read_bytes() if file.is_file() else b""
+            self.server.asked.append(file.name)
+            self.send_response(200 if body else self.server.status)
+            self.send_header("X-Error-Code", "" if body else self.server.code)
+            self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_header("ETag", f'"{file.name}"')
+            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
 
         def log_message(self, *_):
             pass
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    server.folder, server.asked, server.status, server.code = tmp_path / "none", [], 404, ""
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(constants, "ENDPOINT", address)
     monkeypatch.setattr(
@@ -122,7 +134,7 @@ def hub(monkeypatch, tmp_path):
         "HUGGINGFACE_CO_URL_TEMPLATE",
         address + "/{repo_id}/resolve/{revision}/{filename}",
     )
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     yield server
     server.shutdown()
     server.server_close()
@@ -141,3 +153,22 @@ def test_the_hubs_refusals_are_explained(hub, status, code, cause):
     hub.status, hub.code = status, code
     with pytest.raises(InputError, match=cause):
         ModelFiles("someone/something").config()
+
+
+@pytest.mark.parametrize("code", ["EntryNotFound", ""], ids=["the hub", "a mirror"])
+def test_a_first_download_shows_progress_and_a_second_start_needs_no_network(hub, tiny, code):
+    hub.folder, hub.code, heard = Path(tiny), code, []
+    with progress.listening(lambda doing, fraction: heard.append((doing, fraction))):
+        assert Workbench("cpu").open(Run("someone/tiny")).info.n_layers == 3
+    assert any("model.safetensors" in doing and fraction == 1 for doing, fraction in heard)
+    hub.asked.clear()
+    assert len(Workbench("cpu").open(Run("someone/tiny")).tokens) == 5
+    assert hub.asked == []
+
+
+def test_an_unsupported_model_is_refused_before_its_weights_are_fetched(hub, tiny, tmp_path):
+    hub.folder = shutil.copytree(tiny, tmp_path / "model")
+    change_config(hub.folder, hidden_act="mish")
+    with pytest.raises(InputError, match="hidden_act"):
+        _ = Workbench("cpu").open(Run("someone/tiny")).info
+    assert set(hub.asked) == {"config.json"}

@@ -1,12 +1,15 @@
 """Prefill and decode: the two ways a generation calls the model."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from inference.arrays import Array, to_numpy
-from inference.model.edits import edits_by_tap
-from inference.model.tap import Tap
-from inference.model.transformer import Transformer
 from inference.run import Edits
+
+if TYPE_CHECKING:
+    from inference.model.transformer import Transformer
 
 
 class Passes:
@@ -17,7 +20,7 @@ class Passes:
         self.use_cache = use_cache
         self.cache = model.empty_cache()
         self.positions: list[int] = []  # rows that came out of the model, pass by pass
-        self._tap = Tap(edits=edits_by_tap(edits, len(model.blocks)))
+        self._tap = model.tap(edits)
         self._first = edits.first_position
 
     def next_logits(self, ids: Sequence[int]) -> Array:

@@ -104,28 +104,30 @@ class ModelFiles:
             raise ModelError(
                 f"{quoted(self.name, 200)} is neither a folder nor a Hugging Face model name."
             )
-        from huggingface_hub import errors, hf_hub_download
+        import huggingface_hub as hub
 
         doing = f"Downloading {file} of {self.name}"
         progress.report(doing)
         try:
-            return Path(hf_hub_download(self.name, file, tqdm_class=_progress_bar(doing)))
-        except errors.RemoteEntryNotFoundError:
+            # Asking first fails at once without a network, where the download would retry.
+            hub.get_hf_file_metadata(hub.hf_hub_url(self.name, file), timeout=20)
+            return Path(hub.hf_hub_download(self.name, file, tqdm_class=_progress_bar(doing)))
+        except hub.errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:  # the client raises its HTTP library's errors too
+            if file != CONFIG and _status(error) == 404:  # a mirror does not say what is missing
+                return None
             raise ModelError(self._why_not(error)) from None
 
     def _why_not(self, error: Exception) -> str:
         from huggingface_hub import errors
 
-        causes = (error, error.__cause__)
-        statuses = {getattr(getattr(e, "response", None), "status_code", None) for e in causes}
         if isinstance(error, errors.GatedRepoError):
             return (
                 f"{self.name} is gated. Accept its terms on huggingface.co, "
                 "then log in with: hf auth login"
             )
-        if statuses & {401, 403, 404} or isinstance(error, errors.HFValidationError):
+        if _status(error) in (401, 403, 404) or isinstance(error, errors.HFValidationError):
             return (
                 f"The model {self.name} was not found: no such folder, and no public model of that "
                 "name on huggingface.co. Check the spelling."
@@ -136,6 +138,10 @@ class ModelFiles:
             f"Cannot download {self.name}: the network or huggingface.co cannot be reached. "
             "Connect once to fetch it, or give a folder that holds the model."
         )
+
+
+def _status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
 
 
 def _progress_bar(doing: str) -> Any:

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from inference.model.cache import KVCache, LayerCache, Rows
-from inference.model.edits import edits_by_tap
-from inference.model.tap import EVERYTHING, Tap
+from inference.model.tap import EVERYTHING
 from inference.model.transformer import Transformer
 from inference.run import Edits
 
@@ -28,7 +27,7 @@ class Trace:
 
     def feed(self, ids: Sequence[int]) -> None:
         """Compute more tokens. The rows of the earlier ones stay as they are."""
-        tap = self._tap(["resid_pre"])
+        tap = self.model.tap(self.edits, ["resid_pre"])
         last = self.model.forward(ids, self.cache, tap, self.edits.first_position)
         for rows, stream in zip(self.streams, [*tap.recorded.values(), last], strict=True):
             rows.append(stream)
@@ -60,7 +59,7 @@ class Trace:
         """Run one layer again for some tokens, against the stored keys, and record its taps."""
         index = torch.tensor(list(rows), device=self.model.device)
         places = self.model.places(index, len(self.ids), self.edits.first_position)
-        tap = self._tap(keep).in_layer(layer)
+        tap = self.model.tap(self.edits, keep).in_layer(layer)
         past = _Stored(self.cache.layers[layer])
         self.model.blocks[layer](self.stream(layer)[index], places, past, tap)
         return {name.removeprefix(tap.prefix): tensor for name, tensor in tap.recorded.items()}
@@ -69,9 +68,6 @@ class Trace:
     def nbytes(self) -> int:
         cached = [rows for layer in self.cache.layers for rows in (layer.keys, layer.values)]
         return sum(rows.reserved_bytes for rows in (*self.streams, *cached))
-
-    def _tap(self, keep: Collection[str]) -> Tap:
-        return Tap(keep, edits_by_tap(self.edits, len(self.model.blocks)))
 
 
 @dataclass(frozen=True)

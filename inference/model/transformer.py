@@ -1,6 +1,6 @@
 """The whole model: ids in, logits out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,10 +8,12 @@ from torch import Tensor
 
 from inference.model.block import Block
 from inference.model.cache import KVCache, LayerCache
+from inference.model.edits import edits_by_tap
 from inference.model.linear import Linear
 from inference.model.norm import Norm
 from inference.model.positions import Places, Rope, causal_mask
 from inference.model.tap import Tap
+from inference.run import Edits
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Transformer:
         """`first` is the position of the text's first token, normally 0."""
         turns = self.rope.turns(rows + first) if self.rope else None
         return Places(causal_mask(rows, n_keys), turns)
+
+    def tap(self, edits: Edits, keep: Collection[str] = ()) -> Tap:
+        """A tap that makes a run's edits and records the named tensors."""
+        return Tap(keep, edits_by_tap(edits, len(self.blocks)))
 
     def empty_cache(self) -> KVCache:
         return KVCache([LayerCache() for _ in self.blocks])

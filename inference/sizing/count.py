@@ -16,7 +16,9 @@ _FUSED_QKV = ("c_attn", "qkv_proj", "query_key_value", "Wqkv")
 
 def count(config_text: str) -> Size:
     config = text_config(config_text)
-    if config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+    is_encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    is_decoder = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    if config.is_encoder_decoder or is_encoder or not is_decoder:
         raise InputError(f"{config.model_type} is not a decoder-only language model.")
     try:
         with torch.device("meta"):

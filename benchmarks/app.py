@@ -1,0 +1,101 @@
+"""What a visitor feels: click to drawn page, the live sampler, bytes sent, and memory.
+
+The peer is one plain `transformers` forward pass over the same short prompt, in the same run.
+"""
+
+import statistics
+
+import torch
+import transformers
+from playwright.sync_api import sync_playwright
+
+from benchmarks.common import PeakMemory, machine, seconds_of, spread
+from inference import DEFAULT_MODEL
+from tests.driving import Server, Tab, launch_chromium
+
+PATHS = ["", "tokens", "embeddings", "rope", "attention", "ffn", "residual", "logits", "sampler"]
+PATHS += ["generate", "cache"]
+SENTENCE = " The dog that we met today was barking"  # 8 tokens
+# From the action a click would take, to the frame after the last chart is drawn.
+TIMED = """async (action) => {
+    const { go } = await import("/tokenwalk-assets/navigation.js")
+    const root = document.querySelector(".tokenwalk"), start = performance.now()
+    go(action)
+    while (root.dataset.state !== "ready") await new Promise((done) => setTimeout(done, 4))
+    await new Promise(requestAnimationFrame)
+    return (performance.now() - start) / 1000
+}"""
+# From a slider's input event, through the sampler and Plotly, to the finished layout.
+DRAGGED = """async (name) => {
+    const slider = document.querySelector(`[aria-label="${name}"]`), seconds = []
+    for (let i = 1; i <= 60; i++) {
+        await new Promise(requestAnimationFrame)
+        const start = performance.now()
+        slider.value = (slider.max * i) / 61
+        slider.dispatchEvent(new Event("input", { bubbles: true }))
+        await Promise.resolve()
+        document.body.getBoundingClientRect()
+        seconds.push((performance.now() - start) / 1000)
+    }
+    slider.held = false
+    return seconds
+}"""
+
+
+def peer_seconds():
+    model = transformers.AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.float32)
+    with torch.inference_mode():
+        return statistics.median(seconds_of(model, torch.arange(8)[None]) for _ in range(9))
+
+
+def main():
+    peer = peer_seconds()
+    print(f"{machine()}\nPeer, a transformers forward pass of 8 tokens: {peer * 1000:.0f} ms")
+
+    def show(name, seconds):
+        print(f"{name:<44}{spread(seconds)}  {statistics.median(seconds) / peer:.2f} × peer")
+
+    with Server("--device", "cpu") as server, sync_playwright() as playwright:
+        tab, frames = Tab(launch_chromium(playwright), server.url), []
+        tab.page.on("websocket", lambda s: s.on("framereceived", lambda f: frames.append(len(f))))
+
+        def go(page, **params):
+            return tab.page.evaluate(TIMED, {"page": page, "params": params})
+
+        with PeakMemory(server.family) as memory:
+            tab.open()
+            changes, prompts = [], []
+            for word in ("Red", "Green", "Blue"):
+                go("", prompt=word + SENTENCE)
+                changes += [go(path) for path in PATHS[1:]]
+            for i, path in enumerate(PATHS * 2):
+                go(path)
+                prompts.append(go(path, prompt=f"{chr(65 + i)} cat sat on the big red"))
+            show("A page change, short prompt", changes)
+            show("A new prompt", prompts)
+            go("sampler", prompt="The cat sat on the")
+            show("Dragging the temperature", tab.page.evaluate(DRAGGED, "Temperature"))
+            go("sampler", top_k="40", top_p="0.9", min_p="0.01")
+            show("The same, with all three cuts on", tab.page.evaluate(DRAGGED, "Temperature"))
+        print(f"Peak memory, app plus engine: {memory}")
+
+        go("attention", prompt=SENTENCE * 16, top_k=None, top_p=None, min_p=None)
+        focus = [go("attention", layer=str(i), head=str(i % 9)) for i in range(20)]
+        show("Layer and head, attention, 128 tokens", focus)
+
+        go("tokens", prompt=SENTENCE * 75)
+        frames.clear()
+        go("attention", open="text")
+        print(f"Sent for the attention page, 600 tokens: {sum(frames) / 1e6:.2f} MB")
+
+        with PeakMemory(server.family) as memory:
+            show("A new prompt of 2,048 tokens", [go("", prompt=" A" + SENTENCE * 255 + " a" * 7)])
+            show("A page change, 2,048 tokens", [go(path) for path in PATHS[1:]])
+            folds = {"attention": "text.numbers", "logits": "positions"}
+            show("The heaviest folds, 2,048 tokens", [go(p, open=f) for p, f in folds.items()])
+        assert not tab.messages
+        print(f"Peak memory at 2,048 tokens: {memory}")
+
+
+if __name__ == "__main__":
+    main()
