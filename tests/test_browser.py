@@ -86,7 +86,7 @@ def test_the_sampler_redraws_with_the_button_still_down(app, expected, open_run)
     app.hold_slider("Temperature", 0.3)
     temperature = float(app.page.get_by_role("slider", name="Temperature").input_value())
     wanted = (expected(SMOL, open_run().ids).logits[0, -1] / temperature).softmax(-1).topk(8).values
-    close(app.trace("chances")["customdata"][9:], [*wanted, 1 - wanted.sum()], 1e-4)
+    close(app.trace("chances")["customdata"][9:18], [*wanted, 1 - wanted.sum()], 1e-4)
     assert app.page.locator(".picture .barlayer").inner_html() != drawn
     assert "temperature" not in app.params
     assert float(app.release().params["temperature"]) == temperature

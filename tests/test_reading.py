@@ -1,5 +1,6 @@
 """Files, numbers and model names as people really bring them."""
 
+import hashlib
 import json
 import shutil
 import threading
@@ -113,7 +114,7 @@ def hub(monkeypatch, tmp_path):
             self.send_response(200 if body else self.server.status)
             self.send_header("X-Error-Code", "" if body else self.server.code)
             self.send_header("X-Repo-Commit", "0" * 40)
-            self.send_header("ETag", f'"{file.name}"')
+            self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             return body

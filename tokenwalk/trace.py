@@ -27,6 +27,7 @@ from inference.reading import read_file
 from inference.run import parse_head
 from inference.text.messages import parse_messages
 from tokenwalk import options
+from viz.numbers import plural
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -138,7 +139,7 @@ def _for_people(end: Walk, result: dict[str, Any]) -> str:
     prompt = end.tokenizer.tokens(result["prompt_ids"])
     lines = [
         f"{result['model']} on {result['device'].upper()}",
-        f"\nPrompt ({len(prompt)} tokens)",
+        f"\nPrompt ({plural(len(prompt), 'token')})",
         "  " + " ".join(token.label for token in prompt),
         "\nLikeliest next tokens",
     ]
@@ -147,7 +148,7 @@ def _for_people(end: Walk, result: dict[str, Any]) -> str:
         lines.append(f"  {entry['probability']:7.2%}  {entry['id']:>6}  {label}")
     if result["generated_ids"]:
         count, reason = len(result["generated_ids"]), result["stop_reason"]
-        lines += [f"\nOutput ({count} tokens, ended by {reason})", result["text"]]
+        lines += [f"\nOutput ({plural(count, 'token')}, ended by {reason})", result["text"]]
     lines.append(
         f"\n{result['positions_computed']:,} positions computed, "
         f"KV cache {result['kv_cache_bytes']:,} bytes, prefill {result['prefill_seconds']:.3f} s, "

@@ -104,15 +104,15 @@ class ModelFiles:
             raise ModelError(
                 f"{quoted(self.name, 200)} is neither a folder nor a Hugging Face model name."
             )
-        import huggingface_hub as hub
+        from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
         doing = f"Downloading {file} of {self.name}"
         progress.report(doing)
         try:
             # Asking first fails at once without a network, where the download would retry.
-            hub.get_hf_file_metadata(hub.hf_hub_url(self.name, file), timeout=20)
-            return Path(hub.hf_hub_download(self.name, file, tqdm_class=_progress_bar(doing)))
-        except hub.errors.RemoteEntryNotFoundError:
+            get_hf_file_metadata(hf_hub_url(self.name, file), timeout=20)
+            return Path(hf_hub_download(self.name, file, tqdm_class=_progress_bar(doing)))
+        except errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:  # the client raises its HTTP library's errors too
             if file != CONFIG and _status(error) == 404:  # a mirror does not say what is missing

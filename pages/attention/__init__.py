@@ -111,6 +111,7 @@ def _matrix(visit: Visit, cell: Cell, step: str) -> list[Node]:
     if step not in ("dot", "scale"):
         values[~visible] = np.nan
     places = 1 if np.nanmax(np.abs(values), initial=0) < 100 and len(keys) < 10 else 0
+    is_long = len(rows) < len(visit.tokens)
     blank = "" if is_share else "−∞"
     texts = [
         [blank if np.isnan(v) else f"{v:.0%}" if is_share else fixed(v, places) for v in row]
@@ -119,17 +120,18 @@ def _matrix(visit: Visit, cell: Cell, step: str) -> list[Node]:
     figure = grid(
         values,
         visit.labels(rows),
-        visit.labels(keys),
+        [f"{key} {visit.tokens[key].label}" for key in keys] if is_long else visit.labels(keys),
         ("query", "key"),
         "attention" if is_share else None,
         texts,
         [[[row, key] for key in keys] for row in rows],
         (cell.row, keys.index(cell.key)),
+        slant=-45 if is_long else -35,
         size=13 if len(keys) < 10 else 11,
     )
     n = len(visit.tokens)
     shape = f"{n}×{n}"
-    if len(rows) < n:
+    if is_long:
         shape += f": queries {rows[0]}–{rows[-1]}, and the {len(keys)} keys they read most"
     if is_share and cell.hides_sink:
         shape += "; first key hidden, rows rescaled"

@@ -155,7 +155,7 @@ def prefix_reuse(visit: Visit) -> Slide:
             ),
         ),
         w.say(
-            w.strong(f"{kept:,} of {plural(len(found.tokens), 'row')}", "value"),
+            w.strong(f"{kept:,} of {plural(len(found.tokens), 'row')}", "stream"),
             " survive, and the engine computed ",
             w.strong(f"{found.computed:,}", "generated"),
             f". The logits differ from a fresh run by {digits(found.logit_gap, 1)}.",

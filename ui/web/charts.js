@@ -1,4 +1,5 @@
 // Draws Plotly figures: those that the server sends, and live ones that a module here computes.
+import { moveBars } from "./drawing.js"
 import { go } from "./navigation.js"
 import { recoloured } from "./theme.js"
 
@@ -35,7 +36,8 @@ export async function drawCharts(root) {
 
 /** Redraw the live charts with a slider's value that has not reached the server. */
 export function preview(root, values) {
-  for (const chart of root.querySelectorAll("figure.chart")) if (chart.live) draw(chart, values)
+  for (const chart of root.querySelectorAll("figure.chart"))
+    if (chart.live) draw(chart, values, true)
 }
 
 export function discardCharts(element) {
@@ -46,18 +48,23 @@ export function discardCharts(element) {
   }
 }
 
-function draw(chart, dragged = {}) {
-  const { clientWidth: width, clientHeight: height, live } = chart
+function draw(chart, dragged = {}, isPreview = false) {
+  if (!isPreview) chart.size = [chart.clientWidth, chart.clientHeight] // asking forces a layout
+  const [[width, height], live] = [chart.size ?? [], chart.live]
   if (!width || !height || (live && !modules[live.kind])) return
   let figure
   if (live) {
-    figure = modules[live.kind].figure(live, { ...live.values, ...dragged }, chart)
+    figure = modules[live.kind].figure(live, { ...live.values, ...dragged }, chart, {
+      width,
+      height,
+    })
   } else {
     const json = recoloured(chart.figure)
     if (chart.drawn === `${width} ${height} ${json}`) return
     chart.drawn = `${width} ${height} ${json}`
     figure = JSON.parse(json)
   }
+  if (isPreview && chart.plot && moveBars(chart.plot, figure.data)) return
   const isNew = !chart.plot
   chart.plot ??= chart.appendChild(document.createElement("div"))
   const config = { ...CONFIG, staticPlot: Boolean(live) }

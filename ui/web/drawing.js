@@ -3,43 +3,47 @@
 import { make } from "./dom.js"
 import { colour } from "./theme.js"
 
-export const SANS = '"Source Sans", sans-serif'
+const CORNER = 3
+const SVG = "http://www.w3.org/2000/svg"
+const SANS = '"Source Sans", sans-serif'
 export const MONO = '"Source Code Pro", monospace'
 
-export function canvas(chart, data) {
+export function canvas(data, { width, height }) {
   const hidden = (range) => ({ visible: false, range, fixedrange: true })
   const layout = {
-    xaxis: hidden([0, chart.clientWidth]),
-    yaxis: hidden([chart.clientHeight, 0]),
+    xaxis: hidden([0, width]),
+    yaxis: hidden([height, 0]),
     margin: { l: 0, r: 0, t: 0, b: 0 },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     showlegend: false,
     barmode: "overlay",
-    barcornerradius: 3,
+    barcornerradius: CORNER,
   }
   return { data, layout }
 }
 
-/** Words as one trace. Each is {x, y, text} and may set tint, size, family, weight and align. */
-export function words(name, items) {
-  const each = (key, otherwise) => items.map((item) => item[key] ?? otherwise)
-  const side = { left: "middle right", centre: "middle center", right: "middle left" }
-  return {
-    name,
-    type: "scatter",
-    mode: "text",
-    x: each("x"),
-    y: each("y"),
-    text: items.map(({ text }) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;")),
-    textposition: each("align", "left").map((align) => side[align]),
-    textfont: {
-      color: each("tint", "ink").map(colour),
-      size: each("size", 14),
-      family: each("family", SANS),
-      weight: each("weight", 400),
+/**
+ * Write words over a chart. Each is {x, y, text} and may set tint, size, family, weight and align.
+ * As a Plotly trace they took three times as long as all the rest, so these are plain elements,
+ * and only what has changed is touched.
+ */
+export function write(chart, items) {
+  chart.words ??= chart.appendChild(document.createElementNS(SVG, "svg"))
+  const texts = chart.words.children
+  while (texts.length > items.length) chart.words.lastChild.remove()
+  items.forEach(
+    ({ x, y, text, tint = "ink", size = 14, family = SANS, weight = 400, align }, i) => {
+      const element = texts[i] ?? chart.words.appendChild(document.createElementNS(SVG, "text"))
+      const anchor = { centre: "middle", right: "end" }[align] ?? "start"
+      const style = `font:${weight} ${size}px ${family};fill:var(--${tint});text-anchor:${anchor}`
+      const wanted = { x: x.toFixed(1), y: (y + 0.34 * size).toFixed(1), style }
+      for (const name in wanted) {
+        if (element.getAttribute(name) !== wanted[name]) element.setAttribute(name, wanted[name])
+      }
+      if (element.textContent !== text) element.textContent = text
     },
-  }
+  )
 }
 
 /** Horizontal bars as one trace. Each is {x, y, length, thickness, tint, value}. */
@@ -56,6 +60,25 @@ export function bars(name, items) {
     customdata: each("value"),
     marker: { color: each("tint").map(colour), line: { width: 0 } },
   }
+}
+
+/**
+ * In mid-drag, reshape the bars that Plotly has drawn: a full redraw alone can take a whole frame.
+ * False if the figure is anything but the same bars in new places.
+ */
+export function moveBars(plot, [trace, ...others]) {
+  const paths = plot.querySelectorAll(".barlayer .point path")
+  if (others.length || paths.length !== trace.x.length) return false
+  paths.forEach((path, i) => {
+    const [length, thickness] = [trace.x[i], trace.width[i]]
+    const r = Math.min(CORNER, length / 2, thickness / 2)
+    const [left, top] = [trace.base[i], trace.y[i] - thickness / 2]
+    const end = `a${r} ${r} 0 0 1 ${r} ${r}v${thickness - 2 * r}a${r} ${r} 0 0 1 ${-r} ${r}`
+    path.setAttribute("d", `M${left} ${top}h${length - r}${end}H${left}Z`)
+    path.style.fill = trace.marker.color[i]
+  })
+  plot.data[0] = trace
+  return true
 }
 
 /** Strokes as one trace. Each is a list of [x, y]. */

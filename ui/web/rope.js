@@ -1,28 +1,31 @@
 // The RoPE page's live figure: the recorded query and keys, turned to wherever the sliders say.
-import { MONO, announce, bars, canvas, clipped, fixed, strokes, words } from "./drawing.js"
+import { MONO, announce, bars, canvas, clipped, fixed, strokes, write } from "./drawing.js"
 
-export function figure(live, { shift, gap }, chart) {
+export function figure(live, { shift, gap }, chart, size) {
   const queryAt = live.positions.at(-1) + shift + gap
   const query = rotate(live, live.query, queryAt)
   // The last key is the query's own token, so it moves with it.
   const keyAt = live.positions.map((at, i) => (i === live.keys.length - 1 ? queryAt : at + shift))
   const keys = live.keys.map((key, i) => rotate(live, key, keyAt[i]))
   const scores = keys.map((key) => live.scale * key.reduce((sum, k, i) => sum + k * query[i], 0))
-  const dialsWidth = chart.clientWidth * 0.62
-  const dials = drawDials(live, query, keys[live.chosen], dialsWidth, chart.clientHeight)
-  const table = drawScores(live, scores, keyAt, queryAt, dialsWidth + 10, chart)
+  const dialsWidth = size.width * 0.62
+  const dials = drawDials(live, query, keys[live.chosen], dialsWidth, size.height)
+  const table = drawScores(live, scores, keyAt, queryAt, dialsWidth + 10, size)
   announce(chart, finding(live, shift, gap, scores))
-  return canvas(chart, [
-    bars("scores", table.bars),
-    strokes("circles", dials.circles, "line", 1.5),
-    strokes("recorded", table.marks, "ink", 2),
-    strokes("query before", dials.before[0], "query", 1.5, "3px,3px"),
-    strokes("key before", dials.before[1], "key", 1.5, "3px,3px"),
-    strokes("query", dials.after[0], "query", 3),
-    strokes("key", dials.after[1], "key", 3),
-    strokes("value", dials.value, "value", 3),
-    words("words", [...dials.words, ...table.words]),
-  ])
+  write(chart, [...dials.words, ...table.words])
+  return canvas(
+    [
+      bars("scores", table.bars),
+      strokes("circles", dials.circles, "line", 1.5),
+      strokes("recorded", table.marks, "ink", 2),
+      strokes("query before", dials.before[0], "query", 1.5, "3px,3px"),
+      strokes("key before", dials.before[1], "key", 1.5, "3px,3px"),
+      strokes("query", dials.after[0], "query", 3),
+      strokes("key", dials.after[1], "key", 3),
+      strokes("value", dials.value, "value", 3),
+    ],
+    size,
+  )
 }
 
 /** As `rotate` in inference/model/positions.py: dimension i pairs with i + d/2. */
@@ -100,13 +103,13 @@ function drawDials(live, query, key, width, height) {
   return out
 }
 
-function drawScores(live, scores, keyAt, queryAt, left, { clientWidth, clientHeight }) {
+function drawScores(live, scores, keyAt, queryAt, left, { width, height }) {
   const all = [0, ...scores, ...live.recorded]
   const [low, high] = [Math.min(...all), Math.max(...all)]
   const start = left + 136
-  const unit = Math.max(10, clientWidth - start - 64) / (high - low || 1)
+  const unit = Math.max(10, width - start - 64) / (high - low || 1)
   const xOf = (score) => start + (score - low) * unit
-  const pitch = Math.min(48, (clientHeight - 60) / scores.length)
+  const pitch = Math.min(48, (height - 60) / scores.length)
   const out = { bars: [], marks: [], words: [] }
   out.words.push(
     {
@@ -140,7 +143,7 @@ function drawScores(live, scores, keyAt, queryAt, left, { clientWidth, clientHei
         tint: chosen ? "key" : "ink",
       },
       { x: left + 128, y, text: String(keyAt[i]), tint: "muted", size: 13, align: "right" },
-      { x: clientWidth - 2, y, text: fixed(value, 3), align: "right", weight: chosen ? 700 : 400 },
+      { x: width - 2, y, text: fixed(value, 3), align: "right", weight: chosen ? 700 : 400 },
     )
   })
   return out
@@ -179,7 +182,7 @@ function finding(live, shift, gap, scores) {
     ...pair,
     " score ",
     now,
-    ". Only their distance enters, not where they stand.",
+    ". Of their positions, only the distance counts.",
   ]
 }
 

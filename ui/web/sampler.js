@@ -1,11 +1,12 @@
 // The sampler page's live figure: a column of bars for each stage, and the raffle below.
-import { MONO, announce, bars, canvas, clipped, fixed, percent, strokes, words } from "./drawing.js"
+import { MONO, announce, bars, canvas, clipped, fixed, percent, write } from "./drawing.js"
 import { chance, entropy, raffle, stages } from "./sampling.js"
 
 const TOP = 56 // the middle of the first row
 const RAFFLE = 40 // its height
+const SEGMENTS = 20 // the most tokens that get a stretch of their own in it
 
-export function figure(live, settings, chart) {
+export function figure(live, settings, chart, size) {
   live.ranked ??= new Float32Array(
     Uint8Array.from(atob(live.logits), (c) => c.charCodeAt(0)).buffer,
   )
@@ -17,21 +18,16 @@ export function figure(live, settings, chart) {
     ...(live.adjustments ? [column(live, `After ${live.adjustments}`, unshaped(live))] : []),
     ...steps.map((step) => column(live, title(step.name, settings), step)),
   ]
-  const table = drawColumns(live, columns, winner.place, chart)
-  const line = drawRaffle(live, last, winner, chart)
+  const table = drawColumns(live, columns, winner.place, size)
+  const line = drawRaffle(live, last, winner, size)
   announce(chart, finding(live, settings, steps, winner.place))
-  return canvas(chart, [
-    bars("chances", table.bars),
-    bars("raffle", line.bars),
-    strokes("cut", table.cut, "muted", 1, "4px,4px"),
-    strokes("pointer", line.pointer, "ink", 2.5),
-    words("words", [...table.words, ...line.words]),
-  ])
+  write(chart, [...table.words, ...line.words])
+  return canvas([bars("chances", [...table.bars, ...line.bars])], size)
 }
 
 const unshaped = (live) => (live.unshaped ??= stages(live.ranked, { temperature: 1, top_p: 1 })[0])
 const label = (live, place) => live.labels[place] ?? `rank ${count(place + 1)}`
-const count = (n) => n.toLocaleString("en")
+const count = new Intl.NumberFormat("en").format
 
 function column(live, name, stage) {
   return {
@@ -46,14 +42,14 @@ function title(name, settings) {
   return `After ${name} ${settings[name.replace("-", "_")]}`
 }
 
-function drawColumns(live, columns, winner, { clientWidth: width, clientHeight: height }) {
+function drawColumns(live, columns, winner, { width, height }) {
   const { rows } = live
   const left = Math.min(186, width * 0.32)
   const others = live.ranked.length - rows.length
   const pitch = Math.min(44, (height - TOP - RAFFLE - 32) / (rows.length + (others > 0)))
   const span = (width - left) / Math.max(columns.length, 3)
   const rowY = (i) => TOP + i * pitch
-  const out = { bars: [], cut: [], words: [] }
+  const out = { bars: [], words: [] }
   const edge = { x: left - 62, align: "right", family: MONO, size: 15 }
   const logit = { x: left - 12, align: "right", tint: "muted", size: 13 }
   const finalKept = columns.at(-1).kept
@@ -100,22 +96,28 @@ function drawColumns(live, columns, winner, { clientWidth: width, clientHeight: 
     }
   })
   const firstCut = rows.findIndex((row) => row.place >= finalKept)
-  if (firstCut > 0) out.cut.push([0, width].map((x) => [x, rowY(firstCut - 0.5)]))
+  out.bars.push({
+    x: 0,
+    y: rowY(firstCut - 0.5),
+    length: firstCut > 0 ? width : 0,
+    thickness: 1.5,
+    tint: "muted",
+  })
   return out
 }
 
-function drawRaffle(live, stage, winner, { clientWidth: width, clientHeight: height }) {
+function drawRaffle(live, stage, winner, { width, height }) {
   const y = height - RAFFLE / 2 - 2
   const out = { bars: [], words: [] }
   const segment = (start, share, tint, text, family) => {
     const length = Math.max(share * width - 2, tint === "generated" ? 3 : 0)
     out.bars.push({ x: start * width, y, length, thickness: RAFFLE, tint, value: share })
-    if (length < [...text].length * 8.6) return
+    if (!text || length < [...text].length * 8.6) return
     const ink = tint === "generated" ? "paper" : "ink"
     out.words.push({ x: start * width + length / 2, y, text, family, align: "centre", tint: ink })
   }
   let [start, place] = [0, 0]
-  for (; place < stage.kept && place < 24 && chance(stage, place) * width > 5; place++) {
+  for (; place < stage.kept && place < SEGMENTS && chance(stage, place) * width > 5; place++) {
     const tint = place === winner.place ? "generated" : "line"
     segment(start, chance(stage, place), tint, label(live, place), MONO)
     start += chance(stage, place)
@@ -137,14 +139,10 @@ function drawRaffle(live, stage, winner, { clientWidth: width, clientHeight: hei
       })
     }
   }
+  while (out.bars.length < SEGMENTS + 2) segment(0, 0, "line", "") // a steady count moves faster
   const x = live.random * width
   const above = y - RAFFLE / 2 - 19
-  out.pointer = [
-    [
-      [x, above + 9],
-      [x, above + 26],
-    ],
-  ]
+  out.bars.push({ x: x - 1.25, y: above + 18, length: 2.5, thickness: 17, tint: "ink" })
   const at = Math.min(Math.max(x, 70), width - 70)
   out.words.push({
     x: at,
