@@ -9,6 +9,7 @@ import streamlit as st
 from inference import Run
 from inference.analyses.outline import outline
 from inference.engine import Engine, NotReadyError
+from inference.loading.hub import download_key
 from pages import MENU
 from ui import assets, mount
 from ui.launch import Launch
@@ -20,7 +21,8 @@ PAGES = {page.path: page for pages in MENU.values() for page in pages}
 @cache
 def site() -> Site:
     launch = Launch.current()
-    return Site(MENU, Engine(launch.device, launch.token_limit, launch.models), launch)
+    allowed = map(download_key, launch.models)
+    return Site(MENU, Engine(launch.device, launch.token_limit, launch.dtype, allowed), launch)
 
 
 def main() -> None:

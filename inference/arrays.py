@@ -14,7 +14,7 @@ Array = NDArray[Any]
 
 
 def to_numpy(tensor: Tensor) -> Array:
-    return tensor.cpu().numpy()
+    return (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
 
 
 def softmax(scores: Array) -> Array:

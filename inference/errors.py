@@ -12,12 +12,13 @@ class ModelError(InputError):
 class ConsentNeededError(ModelError):
     """Going on would start a download or open a folder that nobody has agreed to."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self.name = name
+    def __init__(self, key: str, why: str) -> None:
+        super().__init__(key, why)
+        self.key = key  # what has to be allowed: a name, or its `download_key`
+        self.why = why
 
     def __str__(self) -> str:
-        return f"{self.name} has not been opened here yet. It has to be downloaded or read first."
+        return self.why
 
 
 def quoted(text: object, most: int = 60) -> str:

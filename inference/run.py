@@ -29,6 +29,7 @@ class Edits:
     cache_bits: int = 0  # round K and V to this many bits; 0 keeps them exact
     cache_rotation: bool = False  # turn them by a fixed random rotation before rounding
     first_position: int = 0  # number the tokens from here
+    rerouted: tuple[tuple[int, int, int, int], ...] = ()  # (layer, token, from expert, to expert)
 
     def __post_init__(self) -> None:
         if self.cache_bits not in (0, *CACHE_BITS):
@@ -74,6 +75,13 @@ class Run:
 
 
 def parse_head(text: str) -> tuple[int, int]:
-    if parts := re.fullmatch(r"([0-9]{1,6})\.([0-9]{1,6})", text.strip()):
-        return int(parts[1]), int(parts[2])
-    raise InputError(f"A head is written LAYER.HEAD, such as 13.8, not {quoted(text)}.")
+    layer, head = parse_dotted(text, "LAYER.HEAD")
+    return layer, head
+
+
+def parse_dotted(text: str, form: str) -> tuple[int, ...]:
+    """Whole numbers with dots between them, as many as `form` has names."""
+    parts = text.strip().split(".")
+    if len(parts) != form.count(".") + 1 or not all(re.fullmatch("[0-9]{1,6}", p) for p in parts):
+        raise InputError(f"{quoted(text)} should be whole numbers in the form {form}.")
+    return tuple(map(int, parts))

@@ -14,7 +14,7 @@ from inference.arrays import Array, to_numpy
 from inference.errors import InputError
 from inference.model.trace import Trace
 
-BY_TOKEN = ("resid_pre", "attn_out", "resid_mid", "ffn_out", "resid_post", "ffn_act")
+BY_TOKEN = ("resid_pre", "attn_out", "resid_mid", "ffn_out", "resid_post", "ffn_act", "experts")
 BY_HEAD = ("q", "k", "q_rope", "k_rope", "v", "attn_weights")
 
 
@@ -29,7 +29,9 @@ def write_tensors(trace: Trace, path: Path) -> None:
         with unfinished.open("wb") as file:
             file.write(struct.pack("<Q", len(header)) + header)
             for array in _contents(trace):
-                file.write(np.ascontiguousarray(array, dtype="<f4").data)
+                file.write(
+                    np.ascontiguousarray(array, "<f4" if array.dtype.kind == "f" else "<i4").data
+                )
         unfinished.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
@@ -50,7 +52,11 @@ def _header(trace: Trace) -> dict[str, object]:
     start = 0
     for name, shape in shapes.items():
         end = start + 4 * math.prod(shape)
-        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}
+        header[name] = {
+            "dtype": "I32" if name.endswith("experts") else "F32",
+            "shape": shape,
+            "data_offsets": [start, end],
+        }
         start = end
     return header
 

@@ -29,7 +29,9 @@ def verify(walk: Walk) -> list[Check]:
     model, ids = walk.model, walk.tokenizer.encode(TEXT)[: walk.window]
     reference = load_reference(walk.bench.files(walk.run.model), model.device)
     expected = reference(torch.tensor([ids], device=model.device), output_attentions=True)
-    attention = torch.cat(expected.attentions)  # [layer, head, query, key]
+    attention = torch.cat(
+        [x for x in expected.attentions if x is not None]
+    )  # [layer, head, query, key]
     half = len(ids) // 2
     phases = {"prefill": [(0, half)], "cached decode": [(i, i + 1) for i in range(half, len(ids))]}
     watched, fused = model.empty_cache(), model.empty_cache()

@@ -23,6 +23,7 @@ from inference.text.tokenizer import Tokenizer
 from inference.traces import TraceStore
 
 if TYPE_CHECKING:
+    from inference.beyond.guest import Guest
     from inference.loading.checkpoint import Loaded
     from inference.model.trace import Trace
     from inference.model.transformer import Transformer
@@ -34,17 +35,21 @@ class Workbench:
     """Everything it holds is a cache bounded in bytes, so it can be thrown away at any time."""
 
     def __init__(
-        self, device: str = "auto", token_limit: int = MAX_TOKENS, cpu_fallback: bool = False
+        self,
+        device: str = "auto",
+        token_limit: int = MAX_TOKENS,
+        dtype: str = "float32",
+        cpu_fallback: bool = False,
     ) -> None:
         self.device = device
-        self.cpu_fallback = cpu_fallback  # go on with the CPU if the device is not there
         self.token_limit = token_limit
+        self.dtype = dtype
+        self.cpu_fallback = cpu_fallback  # go on with the CPU if the device is not there
         self.allowed: Collection[str] | None = None  # see ModelFiles
         self.traces = TraceStore(400 * MB)
+        self.guests: BoundedCache[str, Guest] = BoundedCache(400 * MB, lambda guest: guest.nbytes)
         self._tokenizers: BoundedCache[str, Tokenizer] = BoundedCache(500 * MB, lambda t: t.nbytes)
-        self._models: BoundedCache[str, Loaded] = BoundedCache(
-            1200 * MB, lambda loaded: loaded.info.parameters * loaded.info.value_bytes
-        )
+        self._models: BoundedCache[str, Loaded] = BoundedCache(1200 * MB, lambda m: m.nbytes)
 
     def open(self, run: Run) -> Walk:
         return Walk(self, run)
@@ -54,7 +59,9 @@ class Workbench:
 
     def tokenizer(self, name: str) -> Tokenizer:
         known = self._tokenizers.get(name)
-        return known or self._tokenizers.put(name, Tokenizer(self.files(name).tokenizer(), name))
+        return known or self._tokenizers.put(
+            name, Tokenizer(self.files(name).base().tokenizer(), name)
+        )
 
     def loaded(self, name: str) -> Loaded:
         if known := self._models.get(name):
@@ -64,10 +71,13 @@ class Workbench:
         from inference.loading.device import pick_device
 
         device = pick_device(self.device, self.cpu_fallback)
-        loaded = self._models.put(name, load(self.files(name), device))
-        self.traces.keep_only([kept.model for _, kept in self._models.items()])
+        loaded = load(self.files(name), device, self.dtype, self._models.nbytes, self._make_room)
         gc.collect()  # the checkpoint's modules refer to each other
-        return loaded
+        return self._models.put(name, loaded)
+
+    def _make_room(self, size: int) -> None:
+        self._models.make_room(size)
+        self.traces.keep_only([kept.model for _, kept in self._models.items()])
 
 
 @dataclass(frozen=True)
@@ -151,10 +161,13 @@ class Walk:
         raise InputError(f"{what} is {length:,} tokens long; {limit}.")
 
     def _check_edits(self) -> None:
-        info = self.info
-        for layer, head in self.run.edits.zeroed_heads:
-            if not (0 <= layer < info.n_layers and 0 <= head < info.n_heads):
+        layers, edits = self.info.layers, self.run.edits
+        for layer, head in edits.zeroed_heads:
+            if not (0 <= layer < len(layers) and 0 <= head < layers[layer].n_heads):
                 raise InputError(
                     f"There is no head {layer}.{head}: this model has layers 0 to "
-                    f"{info.n_layers - 1} and heads 0 to {info.n_heads - 1}."
+                    f"{len(layers) - 1} and heads 0 to {self.info.n_heads - 1}."
                 )
+        for layer, _, *experts in edits.rerouted:
+            if layer >= len(layers) or max(experts) >= layers[layer].n_experts:
+                raise InputError(f"There is no expert {max(experts)} in layer {layer}.")

@@ -1,11 +1,14 @@
 """One module a page: it asks the engine, calls viz, lays out and explains."""
 
 from pages import (
+    architecture,
     attention,
+    beyond,
     cache,
     chat,
     cost,
     embeddings,
+    experts,
     ffn,
     generate,
     logits,
@@ -23,5 +26,5 @@ MENU: Menu = {
     "Start": (overview.PAGE,),
     "One token's journey": tuple(module.PAGE for module in _JOURNEY),
     "The loop": (generate.PAGE, chat.PAGE, cache.PAGE, timing.PAGE),
-    "Models": (cost.PAGE,),
+    "Models": (architecture.PAGE, experts.PAGE, cost.PAGE, beyond.PAGE),
 }

@@ -68,6 +68,7 @@ def show(visit: Visit) -> Slide:
             w.named(token, "generated"),
             " is row ",
             w.strong(str(token.id)),
+            f" (times {info.embedding_scale:.4g})" * (info.embedding_scale != 1),
             ", wherever it stands. The closest other row is ",
             w.named(found.neighbours[0]),
             f", with a cosine of {similarity[0]}.",

@@ -19,8 +19,9 @@ from viz.vectors import bars
 
 
 def _chosen(visit: Visit) -> tuple[Neurons, int]:
-    found = visit.ask(neurons, visit.layer, visit.position)
-    return found, visit.index("neuron", visit.info.d_ffn, int(np.abs(found.active).argmax()))
+    pick = visit.index("pick", max(1, visit.info.layers[visit.layer].n_chosen), 0)
+    found = visit.ask(neurons, visit.layer, visit.position, pick)
+    return found, visit.index("neuron", len(found.active), int(np.abs(found.active).argmax()))
 
 
 def show(visit: Visit) -> Slide:
@@ -34,9 +35,14 @@ def show(visit: Visit) -> Slide:
     energy = np.sort(found.active.astype(np.float64) ** 2)[::-1].cumsum()
     half = int(np.searchsorted(energy, energy[-1] / 2)) + 1
     last = info.n_layers - 1
+    subject = (
+        "The feed-forward network (FFN)"
+        if found.expert is None
+        else f"Expert {found.expert}, one of this layer's FFNs,"
+    )
     return Slide(
-        f"The feed-forward network (FFN) works on one token at a time. It widens {info.d_model}"
-        f" numbers to {info.d_ffn:,} neurons ({info.d_ffn / info.d_model:.3g}×), bends them, and"
+        f"{subject} works on one token at a time. It widens {info.d_model} numbers to"
+        f" {len(found.active):,} neurons ({len(found.active) / info.d_model:.3g}×), bends them, and"
         " projects them back.",
         w.stack(
             _stages(visit, found),
@@ -57,10 +63,14 @@ def show(visit: Visit) -> Slide:
             "For ",
             w.named(visit.token),
             f" in layer {visit.layer}, just ",
-            w.strong(f"{half:,} of {info.d_ffn:,} neurons", "ffn"),
-            f" ({percent(half / info.d_ffn)}) make up half of the squared activity.",
+            w.strong(f"{half:,} of {len(found.active):,} neurons", "ffn"),
+            f" ({percent(half / len(found.active))}) make up half of the squared activity.",
         ),
         [
+            *(
+                w.pill(f"Expert {expert}", go(pick=i, neuron=None), expert == found.expert, "ffn")
+                for i, expert in enumerate(found.experts[:4])
+            ),
             w.pill("The first layer", go(layer=0, neuron=None)),
             w.pill("The last layer", go(layer=last, neuron=None)),
             w.unfold("Work one neuron out", "numbers"),
@@ -78,16 +88,16 @@ def _stages(visit: Visit, found: Neurons) -> Node:
     return el(
         "div.stages",
         stage("Read", "the normed stream", found.normed, "stream"),
-        stage("Expand", f"by a {info.d_ffn} × {info.d_model} matrix", found.before, "ffn"),
+        stage("Expand", f"by a {len(found.active)} × {info.d_model} matrix", found.before, "ffn"),
         stage("Activate", f"{info.activation} flattens the negatives", found.bent, "ffn"),
         stage("Gate", "times a second expansion", found.active, "ffn") if info.gated else None,
-        stage("Project back", "and add to the stream", found.added, "stream"),
+        stage("Project back", "towards the stream", found.added, "stream"),
     )
 
 
 def _neuron(visit: Visit) -> Node:
     found, index = _chosen(visit)
-    one = visit.ask(neuron, visit.layer, visit.position, index)
+    one = visit.ask(neuron, visit.layer, visit.position, found.expert, index)
     strength = np.abs(one.firing) / max(np.abs(one.firing).max(), 1e-9)
     bent = f"{visit.info.activation}({fixed(found.before[index])})"
     gate = "" if found.content is None else f" × {operand(found.content[index])}"
@@ -103,7 +113,7 @@ def _neuron(visit: Visit) -> Node:
 
 def _numbers(visit: Visit) -> Node:
     found, index = _chosen(visit)
-    one = visit.ask(neuron, visit.layer, visit.position, index)
+    one = visit.ask(neuron, visit.layer, visit.position, found.expert, index)
     normed, row = ("normed stream", found.normed, "stream"), (f"matrix row {index}", one.row, "ffn")
     everything = {
         "neuron": range(len(found.before)),

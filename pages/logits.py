@@ -64,6 +64,12 @@ def show(visit: Visit) -> Slide:
                         f"Add the {info.d_model} products" + ", and a bias" * bool(found.bias),
                         fixed(dot(found.normed, found.row) + found.bias),
                     ),
+                    ("Times the model's scale", f"× {found.scale:.5g}")
+                    if found.scale != 1
+                    else None,
+                    ("Cap it", f"{found.cap:g} × tanh(that ÷ {found.cap:g})")
+                    if found.cap
+                    else None,
                     (
                         "Take off the best, raise e",
                         f"e^({fixed(chosen.logit)} − {operand(found.best)}) = {digits(power, 4)}",

@@ -71,7 +71,7 @@ def _shapes(visit: Visit) -> Node:
         ("Queries", f"{info.n_heads} × {n} × {info.d_head}", "what each token looks for"),
         ("Keys, values", f"{info.n_kv_heads} × {n} × {info.d_head}", "what it offers"),
         ("Attention", f"{info.n_heads} × {n} × {n}", "who reads whom"),
-        ("Feed-forward", f"{n} × {info.d_ffn}", "each token on its own"),
+        ("Feed-forward", f"{n} × {info.layers[visit.layer].d_ffn}", "each token on its own"),
         ("Stream", stream, "the running sum of what layers add"),
         ("Logits", f"1 × {info.vocab_size}", "a score for every possible next token"),
     ]

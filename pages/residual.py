@@ -187,11 +187,18 @@ def _credit(visit: Visit) -> tuple[str, Node, Node]:
             w.chart(options, "Click a token to explain it", "target"),
             w.sums(
                 ("Embedding", fixed(found.embedding)),
-                (f"{found.heads.size} heads", fixed(found.heads.sum())),
+                (
+                    f"{sum(layer.n_heads for layer in visit.info.layers)} heads",
+                    fixed(found.heads.sum()),
+                ),
                 (f"{len(found.ffns)} FFNs", fixed(found.ffns.sum())),
                 ("Biases", fixed(found.biases)),
                 (
-                    "Logit − mean logit" if visit.flag("centred") else "The recorded logit",
+                    "Logit − mean logit"
+                    if visit.flag("centred")
+                    else "The recorded logit"
+                    if abs(found.total - chosen.logit) < 1e-3
+                    else "The logit before its cap",
                     fixed(found.total),
                 ),
                 colour="generated",

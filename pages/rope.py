@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from inference.analyses.positions import learned_positions, reading, rotation, shifted
+from pages.attention import linear
 from ui import widgets as w
 from ui.presets import short_name
 from ui.source import code_fold
@@ -18,7 +19,20 @@ SENTENCES = ("The cat bit the dog", "The dog bit the cat")
 
 
 def show(visit: Visit) -> Slide:
+    if visit.is_linear:
+        return _no_rotation(visit)
     return _rotary(visit) if visit.info.rope else _learned(visit)
+
+
+def _no_rotation(visit: Visit) -> Slide:
+    gates, state = linear.pictures(visit)
+    return Slide(
+        "This layer uses linear attention, and turns nothing. It knows the order because it takes "
+        "the tokens one by one, fading what came before.",
+        w.columns("1fr 430px", gates, state),
+        linear.finding(visit),
+        [linear.to_full_layer(visit)],
+    )
 
 
 def _chosen_key(visit: Visit, keys: range) -> int:
@@ -177,14 +191,18 @@ def _numbers(visit: Visit) -> Node:
         return table(pd.DataFrame({"dimension": range(len(found.token)), **parts}), "positions")
     turn = visit.ask(rotation, visit.layer, visit.head, visit.position)
     chosen, half = _chosen_key(visit, turn.keys), len(turn.frequencies)
-    query, key = turn.query_turned.reshape(2, half), turn.key_turned[chosen].reshape(2, half)
+    query, key = (
+        x[: 2 * half].reshape(2, half) for x in (turn.query_turned, turn.key_turned[chosen])
+    )
+    unturned = len(turn.query) - 2 * half
+    rest = f", with the {unturned} dimensions that are not turned," * bool(unturned)
     frame = pd.DataFrame(
         {
             "dimension": range(half),
             "paired with": range(half, 2 * half),
             "frequency": turn.frequencies,
             "query x": turn.query[:half],
-            "query y": turn.query[half:],
+            "query y": turn.query[half : 2 * half],
             "turned x": query[0],
             "turned y": query[1],
             "key turned x": key[0],
@@ -197,7 +215,7 @@ def _numbers(visit: Visit) -> Node:
         w.formula(
             f"angle = position × frequency (radians); the query stands at {visit.position}\nturned"
             " x = x cos(angle) − y sin(angle),  turned y = x sin(angle) + y"
-            f" cos(angle){longer}\nscore = {turn.scale:.4g} × the sum of q · k ="
+            f" cos(angle){longer}\nscore = {turn.scale:.4g} × the sum of q · k{rest} ="
             f" {fixed(turn.scores[chosen])}"
         ),
         table(frame, "rope"),
@@ -217,8 +235,10 @@ PAGE = Page(
     "How does the model know the word order?",
     show,
     [
-        Fold("swap", "The cat bit the dog, the dog bit the cat", _swap),
-        Fold("numbers", "The formula and the numbers", _numbers),
+        Fold("swap", "The cat bit the dog, the dog bit the cat", linear.unless_linear(_swap)),
+        Fold(
+            "numbers", "The formula and the numbers", linear.unless_linear(_numbers, linear.numbers)
+        ),
         Fold("code", "The code that ran", _code),
     ],
     pickers=("layer", "head"),

@@ -212,8 +212,8 @@ def _roofline(visit: Visit) -> View:
         f": at best {duration(found.predicted(decode))}.",
     )
     lede = (
-        "Every pass reads all the weights. With one token there is little arithmetic to do on them;"
-        " with many, arithmetic becomes the limit."
+        "A pass reads every weight that it uses. With one token there is little arithmetic to do on"
+        " them; with many, arithmetic becomes the limit."
     )
     return lede, picture, finding, found.disturbance
 

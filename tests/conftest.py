@@ -53,7 +53,10 @@ def reference(bench):
     @cache
     def load(name):
         return transformers.AutoModelForCausalLM.from_pretrained(
-            bench.files(name).weights(), dtype=torch.float32, attn_implementation="eager"
+            bench.files(name).weights(),
+            dtype=torch.float32,
+            attn_implementation="eager",
+            experts_implementation="eager",
         ).requires_grad_(False)
 
     return load

@@ -196,7 +196,7 @@ def test_a_long_run_has_a_link_that_reloads(app):
 def test_choosing_models(app, tiny, tmp_path):
     app.open("rope", prompt="My own words", model=tiny)
     assert "has not been opened here yet" in app.messages[0]
-    app.page.get_by_role("button", name="Download or open").click()
+    app.page.get_by_role("button", name="Look up").click()
     assert "of 0–2" in app.settled().text(".pickers")
     for name, cause in {
         str(tmp_path): "no config.json",

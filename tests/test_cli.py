@@ -23,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 def command(capsys, monkeypatch, bench):
     monkeypatch.setattr(
         "tokenwalk.trace.Workbench",
-        lambda device, limit: (
+        lambda device, limit, dtype: (
             bench if (device, limit) == ("auto", 2048) else type(bench)(device, limit)
         ),
     )

@@ -15,7 +15,7 @@ from inference.model.rounding import random_rotation, round_rotated, round_vecto
 from inference.model.tap import EVERYTHING, Tap
 from inference.traces import TraceStore
 from inference.verify import verify
-from tests.support import BARKING, GPT2, SMOL, close
+from tests.support import BARKING, FAMILIES, GPT2, ROUTED, SCALED_ROPE, SMOL, close
 
 GREEDY = Sampling(temperature=0)
 
@@ -29,7 +29,9 @@ def assert_matches(walk, wanted):
         for cache, each in ((watched, tap), (fused, Tap())):
             logits = model.logits(model.forward(ids[start:stop], cache, each))
             close(logits, wanted.logits[0, start:stop], 1e-3)
-        for ours, theirs in zip(tap.recorded.values(), wanted.attentions, strict=True):
+        for ours, theirs in zip(
+            tap.recorded.values(), [x for x in wanted.attentions if x is not None], strict=True
+        ):
             close(ours, theirs[0, :, start:stop, :stop], 1e-4)
 
 
@@ -38,16 +40,20 @@ def test_real_models_match_transformers(open_run, expected, model):
     assert_matches(walk, expected(model, walk.ids))
 
 
-SCALED = {"rope_theta": 500.0, "factor": 4.0, "original_max_position_embeddings": 75}
 LLAMA3 = {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 
 
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
-        ("llama", {"attention_bias": True, "mlp_bias": True, "hidden_act": "gelu"}),
-        ("llama", {"rope_parameters": SCALED | {"rope_type": "yarn"}, "tie_word_embeddings": True}),
-        ("llama", {"rope_parameters": SCALED | LLAMA3}),
+        *FAMILIES.items(),
+        ("qwen3_moe", ROUTED | {"norm_topk_prob": True}),
+        ("llama", {"hidden_act": "gelu"}),
+        (
+            "llama",
+            {"rope_parameters": SCALED_ROPE | {"rope_type": "yarn"}, "tie_word_embeddings": True},
+        ),
+        ("llama", {"rope_parameters": SCALED_ROPE | LLAMA3}),
         ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 3.0, "rope_theta": 99.0}}),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True, "n_inner": 50}),
         ("gpt2", {"scale_attn_weights": False, "tie_word_embeddings": False}),

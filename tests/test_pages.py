@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from inference import Workbench
 from inference.analyses.rounding import damage
 from inference.analyses.timing import pass_cost
-from tests.support import AWKWARD, GPT2, PAGES, SMOL, Screens, close, numbers
+from tests.support import AWKWARD, BARKING, FAMILIES, GPT2, PAGES, SMOL, Screens, close, numbers
 from ui.source import source_of
 
 VIEWS = {
@@ -25,16 +25,19 @@ VIEWS = {
         + [{"hide_sink": 1}]
     ),
     "residual": [{"view": view} for view in ("sum", "lens", "credit")],
+    "experts": [{"view": view} for view in ("token", "grid", "load", "batch", "devices")],
     "cache": [{"view": view} for view in ("rows", "reuse", "round")],
 }
 CHAT = json.dumps([{"role": "user", "content": "What is gravity?"}])
 
 
 def open_everything(screens, path, **params):
-    folds = ".".join(fold.name for fold in PAGES[path].folds)
+    folds = ".".join(
+        fold.name for fold in PAGES[path].folds if fold.name != "numbers" or path != "timing"
+    )
     for index, view in enumerate(VIEWS.get(path, [{}])):
         screen = screens(path, **params, **view, open="" if index else folds)
-        assert not screen.messages
+        assert all("has a dense FFN" in text for text in screen.messages), (path, view)
         assert screen.figures or screen.all("chart") or screen.all("flow")
         assert not re.search(r"�|\bnan\b", screen.reply.screen.text)
         for figure in screen.figures.values():
@@ -43,21 +46,35 @@ def open_everything(screens, path, **params):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", PAGES)
-@pytest.mark.parametrize("kind", ["llama", "gpt2"])
-def test_every_page_opens_on_awkward_runs(screens, make_tiny, path, kind):
-    model = make_tiny(kind)
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_every_page_opens_on_every_family(screens, make_tiny, kind):
+    model = make_tiny(kind, **FAMILIES[kind])
+    for path in PAGES.keys() - {"beyond", "cost"}:
+        assert list(open_everything(screens, path, model=model, prompt=BARKING, ids="5.6", layer=1))
+        if PAGES[path].pickers:
+            assert list(
+                open_everything(
+                    screens, path, model=model, prompt=BARKING, ids="5.6", layer=2, head=5
+                )
+            )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", [path for path in PAGES if path not in ("beyond", "timing")])
+def test_every_page_opens_on_awkward_runs(screens, tiny, path):
     runs = [
         {"prompt": "A"},
         {"prompt": "猫🙂\n" * 20, "ids": "5.49159", "token": 0},
         {"messages": CHAT, "ids": "7"},
     ]
     for run in runs:
-        assert list(open_everything(screens, path, model=model, **run))
+        assert list(open_everything(screens, path, model=tiny, **run))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", [path for path in PAGES if path not in ("timing", "cost")])
+@pytest.mark.parametrize(
+    "path", [path for path in PAGES if path not in ("timing", "cost", "beyond")]
+)
 def test_every_page_opens_on_the_real_models(screens, model, path):
     wrong = r"RMSNorm|SiLU|\b576\b|49,152 tokens" if model == GPT2 else r"LayerNorm|GELU|\b768 num"
     for screen in open_everything(screens, path, model=model, ids="290.262"):

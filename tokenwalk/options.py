@@ -40,7 +40,13 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_token_limit(parser: argparse.ArgumentParser) -> None:
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dtype",
+        choices=["float32", "bfloat16"],
+        default="float32",
+        help="bfloat16 halves the memory, and moves the numbers a little",
+    )
     parser.add_argument(
         "--token-limit",
         type=positive,

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model", action="append", metavar="M", help=f"{options.MODEL_HELP}; may be repeated"
     )
     options.add_device(parser)
-    options.add_token_limit(parser)
+    options.add_limits(parser)
     parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
     parser.add_argument("--port", type=options.integer, help="default: the first free from 8501")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
@@ -27,8 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     port = _free_port(arguments.host, arguments.port)
     models = tuple(map(tidy_name, arguments.model or [DEFAULT_MODEL]))
-    _prepare(models, arguments.device)
-    Launch(models, arguments.device, arguments.token_limit).export()
+    _prepare(models, arguments.device, arguments.dtype)
+    Launch(models, arguments.device, arguments.token_limit, arguments.dtype).export()
     everywhere = arguments.host in ("0.0.0.0", "::")
     address = "localhost" if everywhere else arguments.host
     print(f"Tokenwalk is starting at http://{address}:{port} (Ctrl-C stops it)", flush=True)
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _prepare(models: tuple[str, ...], device: str) -> None:
+def _prepare(models: tuple[str, ...], device: str, dtype: str) -> None:
     """Download here, where a progress bar shows. The app starts whatever goes wrong."""
     if device not in ("auto", "cpu"):
         from inference.loading.device import pick_device
@@ -54,13 +54,13 @@ def _prepare(models: tuple[str, ...], device: str) -> None:
         except InputError as error:
             print(f"tokenwalk: {error} Going on with the CPU.", file=sys.stderr)
     for files in map(ModelFiles, models):
-        if not files.is_on_disk():
-            from inference.loading.checkpoint import fetch
+        try:
+            if not files.is_on_disk():
+                from inference.loading.checkpoint import fetch
 
-            try:
-                fetch(files)
-            except InputError as error:
-                print(f"tokenwalk: {error}", file=sys.stderr)
+                fetch(files, dtype=dtype)
+        except InputError as error:
+            print(f"tokenwalk: {error}", file=sys.stderr)
 
 
 def _free_port(host: str, wanted: int | None) -> int:

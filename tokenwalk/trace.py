@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, number, integer = parser.add_argument, options.number, options.integer
     add("--model", default=DEFAULT_MODEL, metavar="M", help=options.MODEL_HELP)
     options.add_device(parser)
-    options.add_token_limit(parser)
+    options.add_limits(parser)
     add("--chat", action="store_true", help="send the prompt through the chat template")
     add("--max-new-tokens", type=integer, default=0, metavar="N")
     add("--temperature", type=number, default=1.0, metavar="T", help="0 is greedy")
@@ -58,7 +58,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    start = Workbench(arguments.device, arguments.token_limit).open(_run_from(arguments))
+    start = Workbench(arguments.device, arguments.token_limit, arguments.dtype).open(
+        _run_from(arguments)
+    )
     end, result = _generate(start, use_cache=not arguments.no_cache)
     if arguments.tensors is not None:
         from inference.tensor_file import write_tensors

@@ -14,6 +14,7 @@ NEW_TEXT = go(
         ("ids", "drawn", "until", "token", "key", "target", "neuron", "merge", "other")
     ),
     window=None,
+    reroute=None,
 )
 NO_EDITS = Go(dict.fromkeys(EDITS))
 
@@ -33,8 +34,16 @@ def use_example(example: Example, has_template: bool = True) -> Go:
 
 
 def use_model(name: str | None) -> Go:
-    """Ids, layers and heads mean nothing to another model. Choosing one is consent to open it."""
-    fresh = go(model=name, layer=None, head=None, zero_heads=None, logit_bias=None, element=None)
+    """Ids and heads mean nothing to another model. Choosing one is consent to look it up."""
+    fresh = go(
+        model=name,
+        layer=None,
+        head=None,
+        zero_heads=None,
+        logit_bias=None,
+        element=None,
+        expert=None,
+    )
     return NEW_TEXT | fresh | Go({}, allow=name)
 
 

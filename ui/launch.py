@@ -15,6 +15,7 @@ class Launch:
     models: tuple[str, ...] = (DEFAULT_MODEL,)  # the first is the default
     device: str = "auto"
     token_limit: int = MAX_TOKENS
+    dtype: str = "float32"
 
     def export(self) -> None:
         os.environ[VARIABLE] = json.dumps(asdict(self))
@@ -24,4 +25,4 @@ class Launch:
         if VARIABLE not in os.environ:
             return Launch()
         fields = json.loads(os.environ[VARIABLE])
-        return Launch(tuple(fields["models"]), fields["device"], fields["token_limit"])
+        return Launch(**fields | {"models": tuple(fields["models"])})

@@ -3,7 +3,7 @@
 import base64
 import math
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ from inference.errors import quoted
 from inference.limits import MAX_TEXT_BYTES
 from inference.loading.hub import tidy_name
 from inference.reading import compact_json, parse_integer, parse_json, parse_number
-from inference.run import parse_head
+from inference.run import parse_dotted, parse_head
 from inference.text.messages import format_messages, parse_messages
 
 VERSION = 1
@@ -56,8 +56,12 @@ def format_bias(bias: tuple[tuple[int, float], ...]) -> str:
     return ",".join(f"{token}={x!r}" if math.isfinite(x) else f"{token}=ban" for token, x in bias)
 
 
-def format_heads(heads: tuple[tuple[int, int], ...]) -> str:
-    return ",".join(f"{layer}.{head}" for layer, head in heads)
+def format_dotted(items: Sequence[Sequence[int]]) -> str:
+    return ",".join(".".join(map(str, item)) for item in items)
+
+
+def _swaps(text: str, _: str) -> tuple[tuple[int, ...], ...]:
+    return tuple(parse_dotted(item, "LAYER.TOKEN.FROM.TO") for item in text.split(","))
 
 
 SAMPLING = {
@@ -73,8 +77,9 @@ SAMPLING = {
 }
 EDITS = {
     "zero_heads": _Codec(
-        "zeroed_heads", lambda text, _: tuple(map(parse_head, text.split(","))), format_heads
+        "zeroed_heads", lambda text, _: tuple(map(parse_head, text.split(","))), format_dotted
     ),
+    "reroute": _Codec("rerouted", _swaps, format_dotted),
     "cache_bits": _Codec("cache_bits", parse_integer),
     "cache_rotation": _flag("cache_rotation"),
 }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from inference import InputError
 from inference.engine import NotReadyError
 from inference.errors import ConsentNeededError
+from inference.loading.hub import DOWNLOAD
 from ui.presets import short_name
 from ui.visit import Visit
 from ui.widgets import message, pill
@@ -36,4 +37,5 @@ def progress(visit: Visit, work: NotReadyError) -> Node:
 
 
 def consent(error: ConsentNeededError) -> Node:
-    return pill(f"Download or open {short_name(error.name)}", Go({}, allow=error.name))
+    text = "Download it" if error.key.startswith(DOWNLOAD) else f"Look up {short_name(error.key)}"
+    return pill(text, Go({}, allow=error.key))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from inference.run import DEFAULT_MODEL, DEFAULT_PROMPT
 
 GPT2 = "openai-community/gpt2"
+GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"
 MODELS = (DEFAULT_MODEL, GPT2)
 
 # (layer, head) to open on. Most heads of a trained model rest on the first token; these do not.

@@ -12,7 +12,7 @@ from inference.errors import ConsentNeededError, ModelError
 from inference.reading import parse_integer
 from ui import actions, shell
 from ui.launch import Launch
-from ui.link import Params, format_heads, read_link, unpack, write_link
+from ui.link import Params, format_dotted, read_link, unpack, write_link
 from ui.parts import consent, part, progress
 from ui.presets import short_name
 from ui.prompt_bar import prompt_bar
@@ -185,7 +185,11 @@ def _banners(visit: Visit, known: Outline | None) -> Iterator[Node]:
         yield el("div.message.edited", el("p", text, role="status"))
     edits, changes = visit.run.edits, []
     if edits.zeroed_heads:
-        changes.append(f"switched off: head {format_heads(edits.zeroed_heads).replace(',', ', ')}")
+        changes.append(f"switched off: head {format_dotted(edits.zeroed_heads).replace(',', ', ')}")
+    changes += [
+        f"token {at} goes to expert {new}, not {old}, in layer {layer}"
+        for layer, at, old, new in edits.rerouted
+    ]
     if edits.cache_bits:
         changes.append(
             f"cache {'rotated and ' * edits.cache_rotation}rounded to {edits.cache_bits} bits"

@@ -74,7 +74,7 @@ def footer(menu: Menu, page: Page) -> Node:
 
 def pickers(visit: Visit, names: Sequence[str]) -> Node:
     layer = ("layer", visit.layer, visit.info.n_layers)
-    head = ("head", visit.head, visit.info.n_heads)
+    head = ("head", visit.head, visit.info.layers[visit.layer].n_heads)
     return el("div.pickers", [_picker(*which) for which in (layer, head) if which[0] in names])
 
 

@@ -76,11 +76,19 @@ class Visit:
 
     @cached_property
     def layer(self) -> int:
-        return self.index("layer", self.info.n_layers, FIRST_LOOK.get(self.run.model, (0, 0))[0])
+        first, _ = FIRST_LOOK.get(self.run.model, (self.info.cached_layers[0], 0))
+        return self.index("layer", self.info.n_layers, first)
 
     @cached_property
     def head(self) -> int:
-        return self.index("head", self.info.n_heads, FIRST_LOOK.get(self.run.model, (0, 0))[1])
+        """Layers may differ in their heads, and a change of layer should not be an error."""
+        most = max(layer.n_heads for layer in self.info.layers)
+        head = self.index("head", most, FIRST_LOOK.get(self.run.model, (0, 0))[1])
+        return min(head, self.info.layers[self.layer].n_heads - 1)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.info.layers[self.layer].linear
 
     def ticket(self) -> str:
         """Sets this visitor's measurement apart from every other, so that no cache answers it."""

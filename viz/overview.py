@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from inference.analyses.overview import Snapshot
+from inference.arrays import Array
 from inference.model.info import ModelInfo
 from inference.text.token import Token
 from viz.markup import Go, Node, el, go
@@ -43,13 +44,15 @@ def diagram(
         el("rect.sheet.front", x=228, y=12, width=702, height=334, rx=12),
         _text(242, 336, caption, "note", "start"),
         _text(918, 336, f"× {info.n_layers} layers", "note", "end"),
-        _headings(shot, tokens, info),
+        _headings(shot, tokens, info, bool(info.layers[layer].n_experts)),
         [
             _row(shot, i, tokens[at], at >= n_prompt, at == position, y, pitch)
             for i, (at, y) in enumerate(zip(shot.rows, middles, strict=True))
         ],
         _gate(246, "norm", go("residual", open="norm"), middles, pitch),
-        _gate(468, "RoPE on Q, K", go("rope"), middles, pitch) if info.rope else None,
+        _gate(468, "RoPE on Q, K", go("rope"), middles, pitch)
+        if info.rope and shot.gates is None
+        else None,
         _gate(732, "norm", go("residual", open="norm"), middles, pitch),
         _prediction(shot, info, middles[shot.rows.index(position)]),
         _loop(middles[-1] + pitch / 2),
@@ -60,18 +63,25 @@ def diagram(
     )
 
 
-def _headings(shot: Snapshot, tokens: Sequence[Token], info: ModelInfo) -> Iterator[Node]:
+def _headings(
+    shot: Snapshot, tokens: Sequence[Token], info: ModelInfo, routed: bool
+) -> Iterator[Node]:
     n = len(tokens)
-    middle = ATTENTION_LEFT + _cell(shot) * len(shot.rows) / 2
+    middle = ATTENTION_LEFT + max(48, _cell(shot) * _cells(shot).shape[1] / 2)
     yield _heading(56, "Tokens", f"{n} ids", "ink", "tokens")
     for field, name, colour, left, width, page, _ in STRIPS:
-        yield _heading(left + width / 2, name, f"{n}×{getattr(shot, field).shape[1]}", colour, page)
-    yield _heading(
-        middle, "Attention", f"{n}×{n}" + ", in %" * (_cell(shot) <= 32), "attention", "attention"
-    )
+        name = "First expert" if field == "neurons" and routed else name
+        shape = f"{n}×{getattr(shot, field).shape[1]}"
+        yield _heading(left + width / 2, name, shape, colour, page)
     yield _heading(1118, "Next token", f"1×{info.vocab_size} logits", "generated", "logits")
-    for i, at in enumerate(shot.rows):
-        label = _clipped(tokens[at].label, int(_cell(shot) / 6.7), "")
+    if shot.gates is None:
+        shape = f"{n}×{n}" + ", in %" * (_cell(shot) <= 32)
+        yield _heading(middle, "Attention", shape, "attention", "attention")
+        labels = [_clipped(tokens[at].label, int(_cell(shot) / 6.7), "") for at in shot.rows]
+    else:
+        yield _heading(middle, "Linear attention", "gates of its state", "attention", "attention")
+        labels = ["keep", "write"]
+    for i, label in enumerate(labels):
         yield _text(ATTENTION_LEFT + _cell(shot) * (i + 0.5), 74, label, "column.key")
     if not info.rope:
         yield el("g", _text(178, 72, "+ position", "note"), **_button(go("rope"), "Positions"))
@@ -126,22 +136,26 @@ def _row(
         chip,
         _text(93, y + 5, str(token.id), "shape", "start"),
         strips,
-        el("g.stage", [_weight(shot, i, j, y, height) for j in range(i + 1)], style="--order:3"),
+        el(
+            "g.stage",
+            [_weight(shot, i, j, y, height) for j in range(i + 1 if shot.gates is None else 2)],
+            style="--order:3",
+        ),
         adds,
     )
 
 
 def _weight(shot: Snapshot, i: int, j: int, y: float, height: float) -> Node:
-    weight, cell = float(shot.attention[i, j]), _cell(shot)
+    weight, cell = float(_cells(shot)[i, j]), _cell(shot)
     box = {"x": ATTENTION_LEFT + cell * j + 1, "y": y - height / 2, "width": cell - 2, "rx": 3}
     text = f"{weight:.0%}" if cell > 32 else f"{weight * 100:.0f}"
     return el(
         "g.weight",
-        el("title", f"{percent(weight)} of this token's attention"),
+        el("title", percent(weight)),
         el("rect.under", height=height, **box),
         el("rect.over", height=height, fill_opacity=f"{weight:.3f}", **box),
         _text(ATTENTION_LEFT + cell * (j + 0.5), y + 4, text, "strong" * (weight > 0.68)),
-        go=go("attention", token=shot.rows[i], key=shot.rows[j]),
+        go=go("attention", token=shot.rows[i], key=shot.rows[j] if shot.gates is None else None),
     )
 
 
@@ -199,7 +213,13 @@ def _loop(end: float) -> Node:
 
 
 def _cell(shot: Snapshot) -> float:
-    return min(40, ATTENTION_WIDTH / len(shot.rows))
+    return min(40, ATTENTION_WIDTH / len(shot.rows)) if shot.gates is None else ATTENTION_WIDTH / 2
+
+
+def _cells(shot: Snapshot) -> Array:
+    cells = shot.attention if shot.gates is None else shot.gates
+    assert cells is not None
+    return cells
 
 
 def _button(target: Go, name: str) -> dict[str, object]:

@@ -1,13 +1,37 @@
 """One attention head, from the making of its query to what it adds to the stream."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from inference.arrays import Array, largest, to_numpy, window
+from inference.errors import InputError
 from inference.workbench import Walk
 
+if TYPE_CHECKING:
+    from inference.model.attention import Attention
+
 SIDE = 12  # the most rows and columns that stay readable with a number in each cell
+
+
+def full_attention(walk: Walk, layer: int) -> Attention:
+    from inference.model.attention import Attention
+
+    attention = walk.model.blocks[layer].attention
+    if not isinstance(attention, Attention):
+        raise InputError(f"Layer {layer} uses linear attention, which keeps no keys and values.")
+    return attention
+
+
+def visible_keys(rows: Sequence[int], keys: Sequence[int], sliding: int | None) -> Array:
+    """[row, key]: what the mask lets each query see."""
+    back = np.array(rows)[:, None] - np.array(keys)
+    visible: Array = (back >= 0) & (back < (sliding or np.inf))
+    return visible
 
 
 @dataclass(frozen=True)
@@ -19,7 +43,7 @@ class Head:
     scale: float
     scores: Array  # [row, key], scaled but not masked
     weights: Array  # [row, key]
-    output: Array  # [row, d_head]
+    output: Array  # [row, d_head], before any gate
 
 
 def head(walk: Walk, layer: int, index: int, position: int) -> Head:
@@ -30,10 +54,10 @@ def head(walk: Walk, layer: int, index: int, position: int) -> Head:
         queries=to_numpy(taps.get("q_rope", taps["q"])[index]),
         keys=to_numpy(walk.trace.keys(layer)[kv_head]),
         values=to_numpy(walk.trace.values(layer)[kv_head]),
-        scale=walk.model.blocks[layer].attention.scale,
+        scale=full_attention(walk, layer).scale,
         scores=to_numpy(taps["attn_scores"][index]),
         weights=to_numpy(taps["attn_weights"][index]),
-        output=to_numpy(taps["head_out"][index]),
+        output=to_numpy(taps.get("head_mix", taps["head_out"])[index]),
     )
 
 
@@ -62,6 +86,7 @@ class Projection:
     row: Array  # [d_model]
     bias: float
     whole: Array  # [heads * d_head], all heads side by side, before RoPE
+    is_normed_next: bool
     start: int  # where this head's piece begins
 
 
@@ -69,7 +94,7 @@ def projection(
     walk: Walk, layer: int, index: int, position: int, which: str, element: int
 ) -> Projection:
     """One element of a token's query, key or value; `which` is "q", "k" or "v"."""
-    attention = walk.model.blocks[layer].attention
+    attention = full_attention(walk, layer)
     matrix = {"q": attention.query, "k": attention.key, "v": attention.value}[which]
     start = (index if which == "q" else walk.info.kv_head(index)) * attention.d_head
     taps = walk.trace.replay(layer, [position])
@@ -77,7 +102,8 @@ def projection(
         normed=to_numpy(taps["attn_in"][0]),
         row=to_numpy(matrix.weight[start + element]),
         bias=0.0 if matrix.bias is None else float(matrix.bias[start + element]),
-        whole=to_numpy(taps[which][:, 0].flatten()),
+        whole=to_numpy(taps.get(f"{which}_raw", taps[which])[:, 0].flatten()),
+        is_normed_next=f"{which}_raw" in taps,
         start=start,
     )
 
@@ -89,20 +115,24 @@ class Joined:
     outputs: Array  # [head, d_head]
     shares: Array  # [head, d_model]: each head's output through its columns of the output matrix
     bias: Array  # [d_model]
+    rescaled: bool  # a norm or a multiplier follows the matrix, and is included in these
     added: Array  # [d_model]
     ffn_added: Array  # [d_model], by the FFN of the same layer
 
 
 def joined(walk: Walk, layer: int, position: int) -> Joined:
-    output = walk.model.blocks[layer].attention.output
-    taps = walk.trace.replay(layer, [position], keep=("head_out", "attn_out", "ffn_out"))
-    heads = taps["head_out"][:, 0]  # [head, d_head]
+    block = walk.model.blocks[layer]
+    output, keep = block.attention.output, ("head_out", "attn_result", "attn_out", "ffn_out")
+    taps = walk.trace.replay(layer, [position], keep)
+    heads = taps["head_out"][:, 0].float()  # [head, d_head]
     columns = output.weight.reshape(-1, *heads.shape)  # [d_model, head, d_head]
+    factor = to_numpy(block.after_attention.factor(taps["attn_result"][0]))  # 1 in most models
     added = to_numpy(taps["attn_out"][0])
     return Joined(
         outputs=to_numpy(heads),
-        shares=to_numpy((columns * heads).sum(dim=-1).T),
-        bias=np.zeros_like(added) if output.bias is None else to_numpy(output.bias),
+        shares=to_numpy((columns * heads).sum(dim=-1).T) * factor,
+        bias=np.zeros_like(added) if output.bias is None else to_numpy(output.bias) * factor,
+        rescaled=bool((factor != 1).any()),
         added=added,
         ffn_added=to_numpy(taps["ffn_out"][0]),
     )

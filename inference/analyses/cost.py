@@ -17,4 +17,4 @@ def size_of_model(walk: Walk, name: str) -> Size:
     """A well-known architecture, a folder, or a Hugging Face name: only its config is fetched."""
     if name in KNOWN:
         return size_of_config(walk, compact_json(KNOWN[name]))
-    return size_of_config(walk, read_file(walk.bench.files(name).config() / CONFIG))
+    return size_of_config(walk, read_file(walk.bench.files(name).base().config() / CONFIG))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inference import progress
-from inference.analyses.attention import without_sink
+from inference.analyses.attention import visible_keys, without_sink
 from inference.arrays import Array, to_numpy
 from inference.workbench import Walk
 
@@ -27,9 +27,19 @@ def atlas(walk: Walk, hide_sink: bool) -> Pooled:
     block = math.ceil(n / TILE)
     starts = range(0, n, block)
     rows = [min(start + block, n) - 1 for start in starts]
-    layers = progress.counted(range(walk.info.n_layers), "Drawing every head")
-    tiles = [np.add.reduceat(_weights(walk, i, rows, hide_sink), starts, axis=-1) for i in layers]
-    return Pooled(np.stack(tiles), block)
+    tiles = np.zeros((walk.info.n_layers, walk.info.n_heads, len(rows), len(rows)), np.float32)
+    for layer in progress.counted(walk.info.cached_layers, "Drawing every head"):
+        tiles[layer] = np.add.reduceat(_weights(walk, layer, rows, hide_sink), starts, axis=-1)
+    return Pooled(tiles, block)  # the tiles of a linear layer stay empty
+
+
+def reading_weights(walk: Walk, prompt: str, layer: int) -> tuple[tuple[str, ...], Array]:
+    """The tokens of a short text, and one layer's attention on it: the mean over the heads."""
+    other = walk.with_prompt(prompt)
+    rows = range(len(other.ids))
+    weights = _weights(other, layer, rows, hide_sink=False).mean(axis=0)
+    visible = visible_keys(rows, rows, walk.info.layers[layer].window)
+    return tuple(token.label for token in other.tokens), np.where(visible, weights, np.nan)
 
 
 def whole_map(walk: Walk, layer: int, head: int, hide_sink: bool) -> Pooled:
@@ -61,12 +71,12 @@ def find_heads(walk: Walk) -> HeadScores:
     ids = [int(i) for i in (*drawn, *drawn[1:])]  # one token to serve as the sink, then two copies
     trace, rows = walk.trace_of(ids), np.arange(len(ids))
     later, repeat = rows[2:], rows[length + 1 :]
-    scores = []
-    for layer in progress.counted(range(walk.info.n_layers), "Measuring every head"):
+    scores = np.zeros((3, walk.info.n_layers, walk.info.n_heads))
+    for layer in progress.counted(walk.info.cached_layers, "Measuring every head"):
         weights = to_numpy(trace.replay(layer, range(len(ids)), ["attn_weights"])["attn_weights"])
         targets = ((later, later - 1), (repeat, repeat - length + 1), (later, later * 0))
-        scores.append([weights[:, query, key].mean(axis=-1) for query, key in targets])
-    previous, induction, sink = np.stack(scores, axis=1)
+        scores[:, layer] = [weights[:, query, key].mean(axis=-1) for query, key in targets]
+    previous, induction, sink = scores
     return HeadScores(length, previous, induction, sink)
 
 

@@ -48,13 +48,15 @@ def likeliest(
 
 @dataclass(frozen=True)
 class WorkedLogit:
-    """logit = normed · row + bias, and probability = e^(logit − best) ÷ total."""
+    """logit = (normed · row + bias) × scale, then any cap; chance = e^(logit − best) ÷ total."""
 
     chosen: Candidate
     stream: Array  # [d_model], before the final norm
     normed: Array  # [d_model]
     row: Array  # [d_model]: the token's row of the unembedding
     bias: float
+    scale: float
+    cap: float | None
     best: float
     total: float
 
@@ -70,6 +72,8 @@ def worked_logit(walk: Walk, position: int, token: int) -> WorkedLogit:
         normed=to_numpy(model.final_norm(stream)),
         row=to_numpy(model.unembedding.weight[token]),
         bias=0.0 if bias is None else float(bias[token]),
+        scale=model.logit_scale,
+        cap=model.logit_cap,
         best=float(logits.max()),
         total=float(np.exp(logits.astype(np.float64) - logits.max()).sum()),
     )

@@ -1,7 +1,11 @@
 """One pass at a glance: a few tokens' rows through one layer, and the prediction."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+
+from inference.analyses.ffn import ffn_taps
 from inference.analyses.logits import Candidate, likeliest
 from inference.arrays import Array, to_numpy, window
 from inference.decoding.generation import draw, stop_reason
@@ -17,8 +21,9 @@ class Snapshot:
     query: Array  # [row, d_head], before RoPE
     key: Array  # [row, d_head], before RoPE
     value: Array  # [row, d_head]
-    attention: Array  # [row, row]; keys before the first row are left out
-    neurons: Array  # [row, d_ffn]
+    attention: Array | None  # [row, row]; keys before the first row are left out
+    gates: Array | None  # [row, 2]: keep and write, which a linear layer has in place of that
+    neurons: Array  # [row, d_ffn]; of each token's first expert, if the layer has experts
     stream: Array  # [row, d_model], as it leaves this layer
     prediction: tuple[Candidate, ...]
     drawn: int | None  # the token that was, or is about to be, drawn from the prediction
@@ -27,7 +32,8 @@ class Snapshot:
 def snapshot(walk: Walk, layer: int, head: int, position: int) -> Snapshot:
     rows = window(position, len(walk.ids), ROWS)
     taps = walk.trace.replay(layer, rows)
-    kv_head = walk.info.kv_head(head)
+    linear = walk.info.layers[layer].linear
+    kv_head = head if linear else walk.info.kv_head(head)
     drawn = _drawn_after(walk, position)
     return Snapshot(
         rows=rows,
@@ -35,12 +41,23 @@ def snapshot(walk: Walk, layer: int, head: int, position: int) -> Snapshot:
         query=to_numpy(taps["q"][head]),
         key=to_numpy(taps["k"][kv_head]),
         value=to_numpy(taps["v"][kv_head]),
-        attention=to_numpy(taps["attn_weights"][head, :, rows.start : rows.stop]),
-        neurons=to_numpy(taps["ffn_act"]),
+        attention=None
+        if linear
+        else to_numpy(taps["attn_weights"][head, :, rows.start : rows.stop]),
+        gates=np.stack([to_numpy(taps[x][head]) for x in ("keep", "write")], 1) if linear else None,
+        neurons=_neurons(walk, layer, rows, taps),
         stream=to_numpy(taps["resid_post"]),
         prediction=likeliest(walk, position, 6, drawn),
         drawn=drawn,
     )
+
+
+def _neurons(walk: Walk, layer: int, rows: range, taps: dict[str, Any]) -> Array:
+    if "ffn_act" in taps:
+        return to_numpy(taps["ffn_act"])
+    firsts = taps["experts"][:, 0].tolist()
+    inside = (ffn_taps(walk, layer, taps["ffn_in"][i : i + 1], firsts[i]) for i in range(len(rows)))
+    return np.concatenate([to_numpy(each["ffn_act"]) for each in inside])
 
 
 def _drawn_after(walk: Walk, position: int) -> int | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from inference.analyses.attention import full_attention, visible_keys
 from inference.analyses.logits import Candidate, likeliest
 from inference.arrays import Array, to_numpy
 from inference.errors import InputError
@@ -13,8 +14,9 @@ from inference.workbench import Walk
 KEYS = 8
 
 
-def _keys_before(position: int) -> range:
-    return range(max(0, position + 1 - KEYS), position + 1)
+def _keys_before(walk: Walk, layer: int, position: int) -> range:
+    count = min(KEYS, walk.info.layers[layer].window or KEYS)
+    return range(max(0, position + 1 - count), position + 1)
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Rotation:
 
 
 def rotation(walk: Walk, layer: int, head: int, position: int) -> Rotation:
-    rope, keys = walk.model.rope, _keys_before(position)
+    attention, keys = full_attention(walk, layer), _keys_before(walk, layer, position)
+    rope = attention.rope
     if rope is None:
         raise InputError(f"{walk.info.name} has no RoPE.")
     taps, kv_head = walk.trace.replay(layer, keys), walk.info.kv_head(head)
@@ -45,7 +48,7 @@ def rotation(walk: Walk, layer: int, head: int, position: int) -> Rotation:
         value=to_numpy(taps["v"][kv_head]),
         frequencies=to_numpy(rope.frequencies),
         magnitude=rope.magnitude,
-        scale=walk.model.blocks[layer].attention.scale,
+        scale=attention.scale,
         scores=to_numpy(taps["attn_scores"][head, -1, keys.start : keys.stop]),
     )
 
@@ -79,7 +82,7 @@ class Shifted:
 
 def shifted(walk: Walk, layer: int, head: int, position: int, shift: int) -> Shifted:
     """Run the whole model again with every position `shift` later, and compare one row's scores."""
-    keys, edits = _keys_before(position), walk.run.edits
+    keys, edits = _keys_before(walk, layer, position), walk.run.edits
     moved = walk.but(edits=replace(edits, first_position=edits.first_position + shift), window=None)
     before, after = (
         to_numpy(w.trace.replay(layer, [position])["attn_scores"][head, 0, keys.start : keys.stop])
@@ -99,5 +102,6 @@ def reading(walk: Walk, prompt: str, layer: int, head: int) -> Reading:
     """One head's scores on a short text of its own, and what the model expects next."""
     other = walk.with_prompt(prompt)
     scores = to_numpy(other.trace.replay(layer, range(len(other.ids)))["attn_scores"][head])
-    visible = np.tri(len(scores), dtype=bool)
+    everything = range(len(scores))
+    visible = visible_keys(everything, everything, walk.info.layers[layer].window)
     return Reading(other.tokens, np.where(visible, scores, np.nan), likeliest(other, -1, 3))

@@ -78,9 +78,9 @@ class Credit:
     """Parts of one logit. With the final norm's size held fixed, they add up to it."""
 
     chosen: Candidate
-    total: float  # its logit, less the mean of all logits if that was asked for
+    total: float  # its logit before any softcap, less the mean of all logits if that was asked for
     embedding: float  # a learned position included
-    heads: Array  # [layer, head]
+    heads: Array  # [layer, head]; 0 where a layer has fewer heads than another
     ffns: Array  # [layer]
     biases: float  # of attention's output matrices, the final norm and the unembedding
 
@@ -89,21 +89,23 @@ def credit(walk: Walk, position: int, token: int, centred: bool = False) -> Cred
     """`centred` leaves out what raises or lowers all logits alike, which softmax ignores."""
     check_token(token, walk.info.vocab_size)
     model, trace = walk.model, walk.trace
-    norm, table, logits = model.final_norm, model.unembedding, to_numpy(trace.logits(position))
-    row = table.weight[token] - (table.weight.mean(dim=0) if centred else 0)
+    norm, table, scale = model.final_norm, model.unembedding, model.logit_scale
+    uncapped = to_numpy(table(norm(trace.stream(-1)[position][None]))[0]) * scale
+    row = (table.weight[token] - (table.weight.mean(dim=0) if centred else 0)).float() * scale
     size = norm.size(norm.centre(trace.stream(-1)[position]))
     direction = to_numpy(norm.centre(row * norm.gain) / size).astype(np.float64)  # [d_model]
     layers = [joined(walk, layer, position) for layer in range(walk.info.n_layers)]
+    most = max(len(layer.shares) for layer in layers)
     biases = sum(float(layer.bias @ direction) for layer in layers)
     if norm.bias is not None:
-        biases += float(row @ norm.bias)
+        biases += float(row @ norm.bias.float())
     if table.bias is not None:
-        biases += float(table.bias[token] - (table.bias.mean() if centred else 0))
+        biases += scale * float(table.bias[token] - (table.bias.mean() if centred else 0))
     return Credit(
-        chosen=candidates(walk, logits, [token])[0],
-        total=float(logits[token] - (logits.mean() if centred else 0)),
+        chosen=candidates(walk, to_numpy(trace.logits(position)), [token])[0],
+        total=float(uncapped[token] - (uncapped.mean() if centred else 0)),
         embedding=float(to_numpy(trace.stream(0)[position]) @ direction),
-        heads=np.stack([layer.shares @ direction for layer in layers]),
+        heads=np.stack([np.pad(x.shares @ direction, (0, most - len(x.shares))) for x in layers]),
         ffns=np.array([layer.ffn_added @ direction for layer in layers]),
         biases=biases,
     )

@@ -18,7 +18,7 @@ SCALE_BYTES = 8  # each vector also stores its lowest value and its step, in flo
 
 
 def bytes_per_token(info: ModelInfo, bits: int) -> int:
-    vectors = 2 * info.n_layers * info.n_kv_heads
+    vectors = 2 * len(info.cached_layers) * info.n_kv_heads
     return vectors * (math.ceil(info.d_head * bits / 8) + SCALE_BYTES)
 
 
@@ -49,7 +49,7 @@ def damage(walk: Walk, more: tuple[int, ...]) -> tuple[Damage, ...]:
 
     def measure(bits: int, rotation: bool) -> tuple[torch.Tensor, torch.Tensor]:
         trace = TraceStore(0).trace(walk.model, _rounded(walk, bits, rotation).run.edits, ids)
-        layers = range(walk.info.n_layers)
+        layers = walk.info.cached_layers
         weights = [trace.replay(i, rows, ["attn_weights"])["attn_weights"] for i in layers]
         logits = walk.model.logits(trace.stream(-1)[rows.start :])
         return torch.stack(weights), logits.cpu().double().log_softmax(dim=-1)

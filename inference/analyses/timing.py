@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inference import progress
+from inference.analyses.experts import touched_if_uniform
 from inference.analyses.stopwatch import (
     Disturbance,
     Timed,
@@ -163,11 +164,17 @@ def roofline(walk: Walk, lengths: tuple[int, ...], _ticket: str) -> Roofline:
 def pass_cost(walk: Walk, new: int, total: int) -> tuple[float, float]:
     """FLOP and bytes read for `new` tokens in a context of `total`; logits for the last only."""
     info = walk.info
-    attention = 2 * (info.n_heads + info.n_kv_heads) * info.d_head * info.d_model
-    ffn = (3 if info.gated else 2) * info.d_ffn * info.d_model
-    layers, unembedding = info.n_layers * (attention + ffn), info.vocab_size * info.d_model
-    mixing = 4 * info.n_layers * info.n_heads * info.d_head * new * total  # Q·K, and weights × V
-    read = (layers + unembedding) * info.value_bytes + total * info.kv_bytes_per_token
+    layers = sum(layer.active_matrices for layer in info.layers)
+    unembedding = info.vocab_size * info.d_model
+    mixing = 4 * len(info.cached_layers) * info.n_heads * info.d_head * new * total  # Q·K, and × V
+    more_experts = sum(  # several tokens reach more experts than one: as many as at random
+        (touched_if_uniform(x.n_experts, x.n_chosen, new) - x.n_chosen) * x.expert_parameters
+        for x in info.layers
+        if x.n_experts
+    )
+    read = (
+        layers + more_experts + unembedding
+    ) * info.value_bytes + total * info.kv_bytes_per_token
     return 2 * layers * new + 2 * unembedding + mixing, read
 
 
@@ -189,8 +196,9 @@ def _decodes(walk: Walk, passes: Passes, length: int) -> Array:
     """Decode steps that each find the same `length` tokens in the cache."""
 
     def step() -> None:
-        for layer in passes.cache.layers:
-            layer.keys.length = layer.values.length = length
+        passes.cache.length = length
+        for rows in passes.cache.all_rows():
+            rows.length = min(rows.length, length)
         passes.decode(walk.prompt_ids[0])
 
     return _repeated(walk, step)

@@ -20,8 +20,7 @@ class Passes:
         self.use_cache = use_cache
         self.cache = model.empty_cache()
         self.positions: list[int] = []  # rows that came out of the model, pass by pass
-        self._tap = model.tap(edits)
-        self._first = edits.first_position
+        self.edits = edits
 
     def next_logits(self, ids: Sequence[int]) -> Array:
         """`ids` is the whole text so far."""
@@ -39,6 +38,7 @@ class Passes:
         return self._last_logits([token])
 
     def _last_logits(self, ids: Sequence[int]) -> Array:
-        stream = self.model.forward(ids, self.cache, self._tap, self._first)  # [token, d_model]
+        tap = self.model.tap(self.edits, range(self.cache.length, self.cache.length + len(ids)))
+        stream = self.model.forward(ids, self.cache, tap, self.edits.first_position)
         self.positions.append(len(stream))
         return to_numpy(self.model.logits(stream[-1:])[0])  # [vocab]: only the last row is sampled

@@ -49,10 +49,14 @@ class Engine:
     """Answers one question at a time, in order of arrival. Equal questions share one answer."""
 
     def __init__(
-        self, device: str = "auto", token_limit: int = MAX_TOKENS, allowed: Iterable[str] = ()
+        self,
+        device: str = "auto",
+        token_limit: int = MAX_TOKENS,
+        dtype: str = "float32",
+        allowed: Iterable[str] = (),
     ) -> None:
-        self.allowed = frozenset(allowed)  # models that may be downloaded, folders to be opened
-        self._process = EngineProcess(device, token_limit)
+        self.allowed = frozenset(allowed)  # see ModelFiles
+        self._process = EngineProcess(device, token_limit, dtype)
         self._answers: BoundedCache[Request, bytes] = BoundedCache(96 * MB, len)
         self._jobs: dict[Request, _Job] = {}
         self._changed = threading.Condition()

@@ -10,10 +10,10 @@ from inference.errors import InputError
 
 
 class EngineProcess:
-    def __init__(self, device: str, token_limit: int) -> None:
+    def __init__(self, device: str, token_limit: int, dtype: str) -> None:
         self._context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
         self._cancelled = self._context.RawValue(c_bool, False)
-        self._options = (device, token_limit)
+        self._options = (device, token_limit, dtype)
         self._closed = False
         self._start()
 

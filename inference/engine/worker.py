@@ -22,10 +22,10 @@ class _Cancelled(BaseException):
     """Not an Exception, so that no library on the way mistakes it for a failure of its own."""
 
 
-def serve(pipe: Connection, cancelled: c_bool, device: str, token_limit: int) -> None:
+def serve(pipe: Connection, cancelled: c_bool, device: str, token_limit: int, dtype: str) -> None:
     """Replies are (kind, payload): any number of "progress", then one of the other kinds."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the app's to handle
-    bench = Workbench(device, token_limit, cpu_fallback=True)
+    bench = Workbench(device, token_limit, dtype, cpu_fallback=True)
     try:
         while True:
             request, allowed = pipe.recv()

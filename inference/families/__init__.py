@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from inference.errors import ModelError, quoted
-from inference.families import gpt2, llama
+from inference.families import gemma3, gpt2, granitemoe, llama, mistral, mixtral, qwen, qwen3_5
 from inference.model.transformer import Transformer
 
 
@@ -15,7 +15,16 @@ class Family(Protocol):
         """Take the weights out of a `transformers` model."""
 
 
-FAMILIES: dict[str, Family] = {"gpt2": gpt2, "llama": llama}
+FAMILIES: dict[str, Family] = {
+    "gemma3_text": gemma3,
+    "gpt2": gpt2,
+    "granitemoe": granitemoe,
+    "llama": llama,
+    "mistral": mistral,
+    "mixtral": mixtral,
+    **dict.fromkeys(["qwen2", "qwen3", "qwen3_moe"], qwen),
+    **dict.fromkeys(["qwen3_5", "qwen3_5_text", "qwen3_5_moe", "qwen3_5_moe_text"], qwen3_5),
+}
 
 
 def family_of(model_type: object) -> Family:

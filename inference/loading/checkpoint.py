@@ -1,5 +1,6 @@
 """`transformers` reads the config and the weights; a family hands them to our forward pass."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,17 @@ import torch
 import transformers
 
 from inference import progress
-from inference.errors import ModelError, first_line
+from inference.errors import ConsentNeededError, InputError, ModelError, first_line
 from inference.families import family_of
-from inference.loading.hub import CONFIG, ModelFiles
+from inference.loading.describe import describe
+from inference.loading.hub import CONFIG, ModelFiles, download_key
+from inference.loading.room import check_room, count_parameters, free_bytes, gigabytes
 from inference.model.info import ModelInfo
 from inference.model.transformer import Transformer
 from inference.reading import parse_json, read_file
+from inference.sizing.config import text_config
+
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -21,88 +27,112 @@ class Loaded:
     model: Transformer
     info: ModelInfo
 
-
-def load(files: ModelFiles, device: torch.device) -> Loaded:
-    checkpoint = load_reference(files, device)
-    model = family_of(checkpoint.config.model_type).build(checkpoint)
-    return Loaded(model, _describe(files.name, model, checkpoint))
+    @property
+    def nbytes(self) -> int:
+        return self.info.parameters * self.info.value_bytes
 
 
-def fetch(files: ModelFiles) -> tuple[Any, Path]:
-    """The config, and the folder of the weights. What we cannot run is refused before those."""
-    config = read_config(files)
-    files.tokenizer()
-    return config, files.weights()
+def load(
+    files: ModelFiles, device: torch.device, dtype: str, held: int, make_room: Callable[[int], None]
+) -> Loaded:
+    """`make_room` is told the size once the files are there, and may free up to `held` bytes."""
+    config, folder, needed = fetch(files, device, dtype, held)
+    make_room(needed)
+    progress.report(f"Loading {files.name} ({gigabytes(needed)})")
+    checkpoint = _read(files, config, folder, dtype).to(device)
+    model = family_of(config.model_type).build(checkpoint)
+    base = files.base()
+    return Loaded(
+        model, describe(files.name, None if base is files else base.name, model, checkpoint)
+    )
 
 
 def load_reference(files: ModelFiles, device: torch.device) -> Any:
     """The model as `transformers` runs it: float32, with attention weights available."""
-    config, folder = fetch(files)
-    progress.report(f"Loading {files.name}")
+    config, folder, _ = fetch(files, device)
+    return _read(files, config, folder, "float32").to(device)
+
+
+def fetch(
+    files: ModelFiles, device: torch.device = CPU, dtype: str = "float32", held: int = 0
+) -> tuple[Any, Path, int]:
+    """The config, the folder of the weights, and their size in memory.
+
+    What we cannot run, or cannot hold, is refused before any weights are downloaded.
+    """
+    base = files.base()
+    config = read_config(base)
+    needed = check_room(files.name, count_parameters(config), dtype, free_bytes(device) + held)
+    if not base.may_download():
+        size = base.download_size()
+        raise ConsentNeededError(
+            download_key(base.name),
+            f"{base.name} is a download of {gigabytes(size) if size else 'unknown size'}, "
+            f"and needs {gigabytes(needed)} of memory.",
+        )
+    base.tokenizer()
+    return config, base.weights(), needed
+
+
+def read_config(files: ModelFiles) -> Any:
+    text = read_file(files.config() / CONFIG)
+    try:
+        fields = parse_json(text, "The config")
+        if isinstance(fields, dict) and "model_type" in fields:
+            family = family_of(fields["model_type"])
+            if fields.get("quantization_config"):
+                raise ModelError("The config option quantization_config is not supported.")
+        config = text_config(text)
+    except InputError as error:
+        raise ModelError(f"Cannot run {files.name}. {error}") from None
+    family.check(config)
+    return config
+
+
+def _read(files: ModelFiles, config: Any, folder: Path, dtype: str) -> Any:
+    checkpoint = read_weights(
+        transformers.AutoModelForCausalLM,
+        files.name,
+        folder,
+        config=config,
+        dtype=dtype,
+        experts_implementation="eager",
+    )
+    return checkpoint if files.base() is files else _with_adapter(checkpoint, files)
+
+
+def read_weights(auto: Any, name: str, folder: Path, **options: Any) -> Any:
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    auto: Any = transformers.AutoModelForCausalLM
     try:
         checkpoint, report = auto.from_pretrained(
             folder,
-            config=config,
-            dtype=torch.float32,
             attn_implementation="eager",
             use_safetensors=True,
             trust_remote_code=False,
             local_files_only=True,
             output_loading_info=True,
+            **options,
         )
     except Exception as error:  # safetensors and transformers raise many kinds
         raise ModelError(
-            f"The weights of {files.name} are damaged or do not fit its config: {first_line(error)}"
+            f"The weights of {name} are damaged or do not fit its config: {first_line(error)}"
         ) from None
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with noise
-        raise ModelError(f"The weights of {files.name} lack {len(missing)} tensors: {missing[0]}…")
-    return checkpoint.requires_grad_(False).to(device)
+        raise ModelError(f"The weights of {name} lack {len(missing)} tensors: {missing[0]}…")
+    return checkpoint.requires_grad_(False)
 
 
-def read_config(files: ModelFiles) -> Any:
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    what = f"{CONFIG} of {files.name}"
-    fields = parse_json(read_file(files.config() / CONFIG), what)
-    if not isinstance(fields, dict) or "model_type" not in fields:
-        raise ModelError(f"{files.name} is not a model: its {CONFIG} has no model_type.")
-    family = family_of(fields["model_type"])
-    if fields.get("quantization_config"):
-        raise ModelError("The config option quantization_config is not supported.")
+def _with_adapter(checkpoint: Any, files: ModelFiles) -> Any:
+    """Add a LoRA adapter's low-rank products into the weights. The architecture stays the same."""
     try:
-        config = transformers.CONFIG_MAPPING[fields["model_type"]].from_dict(fields)
-    except Exception as error:  # each config class validates in its own way
-        raise ModelError(f"{what} is not valid: {' '.join(str(error).split())[:300]}") from None
-    family.check(config)
-    return config
-
-
-def _describe(name: str, model: Transformer, checkpoint: Any) -> ModelInfo:
-    attention, ffn = model.blocks[0].attention, model.blocks[0].ffn
-    vocab_size, d_model = model.embeddings.shape
-    stop = checkpoint.generation_config.eos_token_id
-    if stop is None:
-        stop = checkpoint.config.eos_token_id
-    stop_ids = [stop] if isinstance(stop, int) else stop or []
-    return ModelInfo(
-        name=name,
-        family=checkpoint.config.model_type,
-        device=model.device.type,
-        n_layers=len(model.blocks),
-        n_heads=len(attention.query.weight) // attention.d_head,
-        n_kv_heads=len(attention.key.weight) // attention.d_head,
-        d_model=d_model,
-        d_head=attention.d_head,
-        d_ffn=len(ffn.expand.weight),
-        vocab_size=vocab_size,
-        window=checkpoint.config.max_position_embeddings,
-        parameters=sum(parameter.numel() for parameter in checkpoint.parameters()),
-        value_bytes=model.embeddings.element_size(),
-        norm="LayerNorm" if model.final_norm.subtracts_mean else "RMSNorm",
-        activation=ffn.activation.name,
-        gated=ffn.content is not None,
-        rope=model.rope is not None,
-        tied=checkpoint.get_output_embeddings().weight is checkpoint.get_input_embeddings().weight,
-        stop_ids=tuple(i for i in stop_ids if 0 <= i < vocab_size),
-    )
+        from peft import PeftModel
+    except ImportError:
+        raise ModelError(
+            f'{files.name} is a LoRA adapter, which needs peft: pip install ".[lora]"'
+        ) from None
+    folder = files.adapter()
+    try:
+        merged: Any = PeftModel.from_pretrained(checkpoint, folder).merge_and_unload()
+    except Exception as error:
+        raise ModelError(f"The adapter {files.name} does not fit: {first_line(error)}") from None
+    return merged.requires_grad_(False)

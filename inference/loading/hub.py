@@ -4,18 +4,21 @@ import errno
 import io
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from inference import progress
 from inference.errors import ConsentNeededError, ModelError, first_line, quoted
 from inference.reading import parse_json, read_file
 
+T = TypeVar("T")
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
+ADAPTER_CONFIG = "adapter_config.json"
+DOWNLOAD = "weights of "
 _OPTIONAL = (
     "tokenizer_config.json",
     "special_tokens_map.json",
@@ -32,15 +35,20 @@ def tidy_name(typed: str) -> str:
     return address[1] if (address := _HUB_URL.fullmatch(name)) else name
 
 
+def download_key(name: str) -> str:
+    """Allowing a name opens its folder and small files. Allowing this fetches its weights too."""
+    return DOWNLOAD + name
+
+
 @dataclass(frozen=True)
 class ModelFiles:
     """Each method makes sure some files are on disk, and returns the folder that holds them."""
 
     name: str
-    allowed: Collection[str] | None = None  # names that may be downloaded or opened; None is all
+    allowed: Collection[str] | None = None  # names and download keys; None allows everything
 
     def config(self) -> Path:
-        return self._need(CONFIG).parent
+        return self.need(CONFIG).parent
 
     def tokenizer(self) -> Path:
         if cached := self._on_disk("tokenizer.json"):
@@ -48,25 +56,68 @@ class ModelFiles:
         self.config()
         for file in _OPTIONAL:  # first, so that tokenizer.json on disk means these are too
             self._fetch(file)
-        return self._need("tokenizer.json").parent
+        return self.need("tokenizer.json").parent
 
     def weights(self) -> Path:
-        found = self._on_disk(WEIGHTS) or self._on_disk(WEIGHTS_INDEX)
-        found = found or self._fetch(WEIGHTS) or self._fetch(WEIGHTS_INDEX)
-        if found is None:
+        files = self._weight_files()
+        if not files:
             raise ModelError(f"{self.name} has no {WEIGHTS}. Weights load from safetensors only.")
-        if found.name == WEIGHTS_INDEX:
-            index = parse_json(read_file(found), WEIGHTS_INDEX)
-            if not isinstance(index, dict) or not isinstance(index.get("weight_map"), dict):
-                raise ModelError(f"{WEIGHTS_INDEX} of {self.name} has no weight_map.")
-            for shard in sorted(set(map(str, index["weight_map"].values()))):
-                self._need(shard)
-        return found.parent
+        first, *_ = map(self.need, files)
+        return first.parent
+
+    def base(self) -> "ModelFiles":
+        """These files, or those of the model underneath if these are a LoRA adapter's."""
+        if not self._on_disk(ADAPTER_CONFIG):
+            try:
+                self.config()
+            except ModelError:
+                if not self._permitted or not self._exists(ADAPTER_CONFIG):
+                    raise
+            else:
+                return self
+        fields = parse_json(read_file(self.need(ADAPTER_CONFIG)), ADAPTER_CONFIG)
+        fields = fields if isinstance(fields, dict) else {}
+        if fields.get("peft_type") != "LORA" or not fields.get("base_model_name_or_path"):
+            raise ModelError(f"{self.name} is not a LoRA adapter that names its base model.")
+        return ModelFiles(str(fields["base_model_name_or_path"]), self.allowed)
+
+    def adapter(self) -> Path:
+        return self.need("adapter_model.safetensors").parent
 
     def is_on_disk(self) -> bool:
-        return bool(self._on_disk(WEIGHTS) or self._on_disk(WEIGHTS_INDEX))
+        has_list = self._on_disk(WEIGHTS) or self._on_disk(WEIGHTS_INDEX)
+        return bool(has_list) and all(map(self._on_disk, self._weight_files()))
 
-    def _need(self, file: str) -> Path:
+    def may_download(self) -> bool:
+        """Whether the weights are here already, or someone has agreed to fetch them."""
+        agreed = self.allowed is None or download_key(self.name) in self.allowed
+        return agreed or self._folder is not None or self.is_on_disk()
+
+    def download_size(self) -> int:
+        return sum(self._ask(file, _size_of) or 0 for file in self._weight_files())
+
+    def _weight_files(self) -> list[str]:
+        if self._on_disk(WEIGHTS):
+            return [WEIGHTS]
+        found = self._on_disk(WEIGHTS_INDEX) or self._fetch(WEIGHTS_INDEX)
+        if found is None:
+            return [WEIGHTS] if self._exists(WEIGHTS) else []
+        index = parse_json(read_file(found), WEIGHTS_INDEX)
+        if not isinstance(index, dict) or not isinstance(index.get("weight_map"), dict):
+            raise ModelError(f"{WEIGHTS_INDEX} of {self.name} has no weight_map.")
+        return sorted(set(map(str, index["weight_map"].values())))
+
+    def _exists(self, file: str) -> bool:
+        try:
+            return self._ask(file, _size_of) is not None
+        except ConsentNeededError:
+            raise
+        except ModelError:
+            if file == WEIGHTS:
+                raise
+            return False
+
+    def need(self, file: str) -> Path:
         found = self._on_disk(file) or self._fetch(file)
         if found is None:
             raise ModelError(f"{self.name} is not a model that Tokenwalk can read: no {file}.")
@@ -74,7 +125,8 @@ class ModelFiles:
 
     @property
     def _permitted(self) -> bool:
-        return self.allowed is None or self.name in self.allowed
+        keys = (self.name, download_key(self.name))
+        return self.allowed is None or any(key in self.allowed for key in keys)
 
     @property
     def _folder(self) -> Path | None:
@@ -95,23 +147,23 @@ class ModelFiles:
         return Path(cached) if isinstance(cached, str) else None
 
     def _fetch(self, file: str) -> Path | None:
-        """Download one file. None means that the model exists but has no such file."""
+        return self._ask(file, _download)
+
+    def _ask(self, file: str, request: Callable[[str, str], T]) -> T | None:
+        """Ask the hub about one file. None means that the model exists but has no such file."""
         if not self._permitted:
-            raise ConsentNeededError(self.name)
+            why = f"{self.name} has not been opened here yet. It has to be looked up first."
+            raise ConsentNeededError(self.name, why)
         if self._folder:
             return None
         if not _HUB_NAME.fullmatch(self.name):
             raise ModelError(
                 f"{quoted(self.name, 200)} is neither a folder nor a Hugging Face model name."
             )
-        from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+        from huggingface_hub import errors
 
-        doing = f"Downloading {file} of {self.name}"
-        progress.report(doing)
         try:
-            # Asking first fails at once without a network, where the download would retry.
-            get_hf_file_metadata(hf_hub_url(self.name, file), timeout=20)
-            return Path(hf_hub_download(self.name, file, tqdm_class=_progress_bar(doing)))
+            return request(self.name, file)
         except errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:  # the client raises its HTTP library's errors too
@@ -138,6 +190,21 @@ class ModelFiles:
             f"Cannot download {self.name}: the network or huggingface.co cannot be reached. "
             "Connect once to fetch it, or give a folder that holds the model."
         )
+
+
+def _size_of(name: str, file: str) -> int:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    return get_hf_file_metadata(hf_hub_url(name, file), timeout=20).size or 0
+
+
+def _download(name: str, file: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    doing = f"Downloading {file} of {name}"
+    progress.report(doing)
+    _size_of(name, file)  # fails at once without a network, where the download would retry
+    return Path(hf_hub_download(name, file, tqdm_class=_progress_bar(doing)))
 
 
 def _status(error: Exception) -> int | None:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from inference.model.cache import Past
+from inference.model.cache import LayerCache
 from inference.model.kernels import fused_attend
 from inference.model.linear import Linear
-from inference.model.positions import Places, rotate
+from inference.model.norm import Norm
+from inference.model.positions import Places, Rope, rotate
 from inference.model.tap import Tap
 
 
@@ -18,7 +19,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float, tap: Tap
     v = v.repeat_interleave(group, dim=0)  # [head, key, d_head]
     scores = tap("attn_scores", q @ k.mT * scale)  # [head, query, key]
     weights = tap("attn_weights", (scores + mask).softmax(dim=-1))  # each row adds up to 1
-    return weights @ v  # [head, query, d_head]
+    return weights.type_as(v) @ v  # [head, query, d_head]
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,30 @@ class Attention:
     output: Linear
     d_head: int
     scale: float
+    rope: Rope | None = None
+    window: int | None = None  # a query sees only so many keys, its own included
+    head_norms: tuple[Norm, Norm] | None = None  # for each query and each key
+    gate: Linear | None = None  # scales each number of the heads' output
 
-    def __call__(self, x: Tensor, places: Places, past: Past, tap: Tap) -> Tensor:
-        q = tap("q", self.split_heads(self.query(x)))  # [head, token, d_head]
-        k = tap("k", self.split_heads(self.key(x)))  # [kv_head, token, d_head]
-        v = tap("v", self.split_heads(self.value(x)))  # [kv_head, token, d_head]
-        if places.turns is not None:
-            q = tap("q_rope", rotate(q, *places.turns))
-            k = tap("k_rope", rotate(k, *places.turns))
+    def __call__(self, x: Tensor, places: Places, past: LayerCache, tap: Tap) -> Tensor:
+        q = self.split_heads(self.query(x))  # [head, token, d_head]
+        k = self.split_heads(self.key(x))  # [kv_head, token, d_head]
+        v = self.split_heads(self.value(x))  # [kv_head, token, d_head]
+        if self.head_norms:
+            q, k = self.head_norms[0](tap("q_raw", q)), self.head_norms[1](tap("k_raw", k))
+        q, k, v = tap("q", q), tap("k", k), tap("v", v)
+        if self.rope:
+            q = tap("q_rope", rotate(q, *places.turns(self.rope)))
+            k = tap("k_rope", rotate(k, *places.turns(self.rope)))
         k, v = past.extend(tap("k_stored", k), tap("v_stored", v))  # now all tokens so far
 
+        mask = places.mask(self.window)
         if tap.watches("attn_scores", "attn_weights"):
-            heads = attend(q, k, v, places.mask, self.scale, tap)
+            heads = attend(q, k, v, mask, self.scale, tap)
         else:  # the same result, without keeping a grid that nobody is looking at
-            heads = fused_attend(q, k, v, places.mask, self.scale)
+            heads = fused_attend(q, k, v, mask, self.scale)
+        if self.gate:
+            heads = tap("head_mix", heads) * self.split_heads(self.gate(x)).sigmoid()
         heads = tap("head_out", heads)  # [head, token, d_head]
         side_by_side = heads.transpose(0, 1).flatten(1)  # [token, head * d_head]
         return self.output(side_by_side)  # [token, d_model]
@@ -50,3 +61,7 @@ class Attention:
     def split_heads(self, x: Tensor) -> Tensor:
         """Cut each token's long vector into one piece a head."""
         return x.reshape(len(x), -1, self.d_head).transpose(0, 1)  # [head, token, d_head]
+
+    @property
+    def n_heads(self) -> int:
+        return len(self.query.weight) // self.d_head

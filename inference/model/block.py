@@ -1,13 +1,15 @@
 """One layer. Every family of models uses this block."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
 from inference.model.attention import Attention
-from inference.model.cache import Past
+from inference.model.cache import LayerCache
+from inference.model.delta import DeltaAttention
+from inference.model.experts import Experts
 from inference.model.ffn import FeedForward
-from inference.model.norm import Norm
+from inference.model.norm import Norm, Scale
 from inference.model.positions import Places
 from inference.model.tap import Tap
 
@@ -15,18 +17,21 @@ from inference.model.tap import Tap
 @dataclass(frozen=True)
 class Block:
     attention_norm: Norm
-    attention: Attention
+    attention: Attention | DeltaAttention
     ffn_norm: Norm
-    ffn: FeedForward
+    ffn: FeedForward | Experts
+    # Most models add what these two compute as it is. Some scale or norm it first.
+    after_attention: Norm | Scale = field(default_factory=Scale)
+    after_ffn: Norm | Scale = field(default_factory=Scale)
 
-    def __call__(self, stream: Tensor, places: Places, past: Past, tap: Tap) -> Tensor:
+    def __call__(self, stream: Tensor, places: Places, past: LayerCache, tap: Tap) -> Tensor:
         """Attention adds to the stream, then the FFN does. Each reads a normed copy of it."""
         stream = tap("resid_pre", stream)  # [token, d_model], as is everything below
 
         normed = tap("attn_in", self.attention_norm(stream))
-        added = tap("attn_out", self.attention(normed, places, past, tap))
-        stream = tap("resid_mid", stream + added)
+        result = tap("attn_result", self.attention(normed, places, past, tap))
+        stream = tap("resid_mid", stream + tap("attn_out", self.after_attention(result)))
 
         normed = tap("ffn_in", self.ffn_norm(stream))
-        added = tap("ffn_out", self.ffn(normed, tap))
-        return tap("resid_post", stream + added)
+        result = tap("ffn_result", self.ffn(normed, tap))
+        return tap("resid_post", stream + tap("ffn_out", self.after_ffn(result)))

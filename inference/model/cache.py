@@ -1,7 +1,6 @@
 """The KV cache: each layer's keys and values, one row a token. Rows are never rewritten."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from torch import Tensor
 
@@ -36,18 +35,22 @@ class Rows:
 
     def first(self, n: int) -> "Rows":
         """The first n rows, shared. They have no spare room, so growing them makes a copy."""
-        return Rows(self.filled[..., :n, :])
+        return Rows(self.filled[..., :n, :]) if self.length else Rows()
 
 
-class Past(Protocol):
-    def extend(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
-        """Take the new keys and values; give back all that attention may read."""
+@dataclass(frozen=True)
+class State:
+    """What a linear-attention layer keeps instead. Its size does not depend on the text."""
+
+    matrix: Tensor  # [head, d_key, d_value]
+    recent: Tensor  # [token, channel]: the last few inputs of its convolution
 
 
 @dataclass
 class LayerCache:
     keys: Rows = field(default_factory=Rows)  # [kv_head, token, d_head]
     values: Rows = field(default_factory=Rows)  # [kv_head, token, d_head]
+    state: State | None = None
 
     def extend(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         """Store the new tokens' keys and values, and return those of all tokens so far."""
@@ -57,17 +60,25 @@ class LayerCache:
 @dataclass
 class KVCache:
     layers: list[LayerCache]
-
-    @property
-    def length(self) -> int:
-        return self.layers[0].keys.length
+    length: int = 0  # tokens
 
     @property
     def nbytes(self) -> int:
-        """Bytes of the filled entries, read off the tensors."""
-        if not self.length:
-            return 0
-        return sum(layer.keys.filled.nbytes + layer.values.filled.nbytes for layer in self.layers)
+        """Bytes of the filled K and V entries, read off the tensors."""
+        return sum(rows.filled.nbytes for rows in self.all_rows() if rows.length)
+
+    @property
+    def state_bytes(self) -> int:
+        return sum(layer.state.matrix.nbytes for layer in self.layers if layer.state)
+
+    def all_rows(self) -> list[Rows]:
+        return [rows for layer in self.layers for rows in (layer.keys, layer.values)]
 
     def first(self, n: int) -> "KVCache":
-        return KVCache([LayerCache(c.keys.first(n), c.values.first(n)) for c in self.layers])
+        """Rows can be cropped. A state cannot forget its last tokens, so it is left out."""
+        whole = n == self.length
+        layers = [
+            LayerCache(layer.keys.first(n), layer.values.first(n), layer.state if whole else None)
+            for layer in self.layers
+        ]
+        return KVCache(layers, n)

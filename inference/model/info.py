@@ -4,7 +4,22 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class LayerInfo:
+    linear: bool  # keeps a state of fixed size, and no keys and values
+    n_heads: int
+    window: int | None
+    state_bytes: int
+    d_ffn: int  # of one expert, if it has experts
+    n_experts: int  # 0 for a dense FFN
+    n_chosen: int
+    expert_parameters: int  # of one expert
+    active_matrices: int  # parameters that one token is multiplied by
+
+
+@dataclass(frozen=True)
 class ModelInfo:
+    """Heads are those of the layers with a KV cache; `layers` says how each layer differs."""
+
     name: str
     family: str
     device: str
@@ -13,7 +28,6 @@ class ModelInfo:
     n_kv_heads: int
     d_model: int
     d_head: int
-    d_ffn: int
     vocab_size: int
     window: int
     parameters: int
@@ -24,11 +38,27 @@ class ModelInfo:
     rope: bool
     tied: bool  # the embedding table doubles as the unembedding
     stop_ids: tuple[int, ...]
+    embedding_scale: float
+    layers: tuple[LayerInfo, ...]
+    base: str | None  # the model under a LoRA adapter
 
     def kv_head(self, head: int) -> int:
         """The KV head that a query head reads."""
         return head // (self.n_heads // self.n_kv_heads)
 
     @property
+    def cached_layers(self) -> list[int]:
+        return [i for i, layer in enumerate(self.layers) if not layer.linear]
+
+    @property
+    def routed_layers(self) -> list[int]:
+        return [i for i, layer in enumerate(self.layers) if layer.n_experts]
+
+    @property
+    def active_parameters(self) -> int:
+        idle = sum((x.n_experts - x.n_chosen) * x.expert_parameters for x in self.layers)
+        return self.parameters - idle
+
+    @property
     def kv_bytes_per_token(self) -> int:
-        return 2 * self.n_layers * self.n_kv_heads * self.d_head * self.value_bytes
+        return 2 * len(self.cached_layers) * self.n_kv_heads * self.d_head * self.value_bytes

@@ -34,5 +34,5 @@ def _onednn_works() -> bool:
 def fused_attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float) -> Tensor:
     """`attend` without ever holding the [head, query, key] grid. K and V come by KV head."""
     return functional.scaled_dot_product_attention(
-        q[None], k[None], v[None], attn_mask=mask, scale=scale, enable_gqa=True
+        q[None], k[None], v[None], attn_mask=mask.type_as(q), scale=scale, enable_gqa=True
     )[0]

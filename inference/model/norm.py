@@ -16,12 +16,28 @@ class Norm:
 
     def __call__(self, x: Tensor) -> Tensor:
         x = self.centre(x)
-        x = x / self.size(x) * self.gain  # [token, d_model]
+        x = (x * self.factor(x)).type_as(x)  # [token, d_model]
         return x if self.bias is None else x + self.bias
 
     def centre(self, x: Tensor) -> Tensor:
         return x - x.mean(dim=-1, keepdim=True) if self.subtracts_mean else x
 
+    def factor(self, x: Tensor) -> Tensor:
+        return self.gain / self.size(x)
+
     def size(self, x: Tensor) -> Tensor:
         """The root of the mean square. Epsilon keeps it above zero."""
-        return ((x * x).mean(dim=-1, keepdim=True) + self.epsilon).sqrt()  # [token, 1]
+        return (x.float().square().mean(dim=-1, keepdim=True) + self.epsilon).sqrt()  # [token, 1]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A fixed multiplier. It stands where some families have a norm."""
+
+    by: float = 1.0
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return x if self.by == 1 else x * self.by
+
+    def factor(self, x: Tensor) -> Tensor:
+        return x.new_full((1,), self.by)

@@ -1,36 +1,52 @@
 """Where tokens stand: which keys a query may see, and how far RoPE turns it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rope:
-    frequencies: Tensor  # [d_head / 2]: radians a pair turns for each position
+    frequencies: Tensor  # [pair]: radians a pair turns for each position
     magnitude: float = 1.0  # long-context schemes also lengthen the vectors
 
     def turns(self, positions: Tensor) -> tuple[Tensor, Tensor]:
-        angles = positions[:, None] * self.frequencies  # [token, d_head / 2]
+        angles = positions[:, None] * self.frequencies  # [token, pair]
         return angles.cos() * self.magnitude, angles.sin() * self.magnitude
 
 
 def rotate(vectors: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Read dimensions i and i + d/2 as a point (x, y), and turn it about the origin."""
-    x, y = vectors.chunk(2, dim=-1)  # each [head, token, d_head / 2]
-    return torch.cat([x * cos - y * sin, x * sin + y * cos], dim=-1)  # [head, token, d_head]
+    """Read dimensions i and i + pairs as a point (x, y), and turn it about the origin."""
+    pairs = cos.shape[-1]  # d_head / 2, unless the model leaves the rest of each head unturned
+    x, y, rest = vectors.tensor_split([pairs, 2 * pairs], dim=-1)
+    turned = torch.cat([x * cos - y * sin, x * sin + y * cos, rest], dim=-1)
+    return turned.type_as(vectors)  # [head, token, d_head]
 
 
-def causal_mask(rows: Tensor, n_keys: int) -> Tensor:
+def causal_mask(rows: Tensor, n_keys: int, window: int | None = None) -> Tensor:
     """0 where a query may look (itself and earlier tokens), minus infinity elsewhere."""
-    keys = torch.arange(n_keys, device=rows.device)
-    return torch.where(keys <= rows[:, None], 0.0, -torch.inf)  # [query, key]
+    back = rows[:, None] - torch.arange(n_keys, device=rows.device)  # [query, key]
+    visible = (back >= 0) & (back < (window or n_keys))  # a sliding window hides old tokens too
+    return torch.zeros_like(back, dtype=torch.float32).masked_fill(~visible, -torch.inf)
 
 
 @dataclass(frozen=True)
 class Places:
-    """What every layer needs to know about the tokens of one pass."""
+    """The tokens of one pass. Layers that are alike share one mask and one set of turns."""
 
-    mask: Tensor  # [query, key]
-    turns: tuple[Tensor, Tensor] | None  # RoPE's cos and sin, if the model has RoPE
+    rows: Tensor  # [token]: where they stand in the text
+    n_keys: int
+    first: int = 0  # the position of the text's first token
+    _masks: dict[int | None, Tensor] = field(default_factory=dict)
+    _turns: dict[Rope, tuple[Tensor, Tensor]] = field(default_factory=dict)
+
+    def mask(self, window: int | None) -> Tensor:
+        if window not in self._masks:
+            self._masks[window] = causal_mask(self.rows, self.n_keys, window)
+        return self._masks[window]
+
+    def turns(self, rope: Rope) -> tuple[Tensor, Tensor]:
+        if rope not in self._turns:
+            self._turns[rope] = rope.turns(self.rows + self.first)
+        return self._turns[rope]

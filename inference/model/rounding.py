@@ -18,7 +18,7 @@ def round_vectors(x: Tensor, bits: int) -> Tensor:
 def round_rotated(x: Tensor, bits: int) -> Tensor:
     """Turn first, so that a few huge values are spread over all dimensions; turn back after."""
     rotation = random_rotation(x.shape[-1], x.device)  # [d_head, d_head]
-    return round_vectors(x @ rotation, bits) @ rotation.T
+    return (round_vectors(x.float() @ rotation, bits) @ rotation.T).type_as(x)
 
 
 @cache

@@ -1,16 +1,26 @@
 """Count parameters and cache entries on a model built without memory (torch's meta device)."""
 
+import json
+import re
+from collections import Counter
 from typing import Any
 
 import torch
 import transformers
 
 from inference.errors import InputError, first_line
+from inference.reading import compact_json
 from inference.sizing.config import text_config
 from inference.sizing.size import LayerMemory, Size
 
 _EXPERTS = ("num_local_experts", "n_routed_experts", "num_experts", "moe_num_experts")
 _CHOSEN = ("num_experts_per_tok", "top_k_experts", "moe_topk", "moe_k")
+_PARTS = {
+    "Norms": r"norm|\bln_",
+    "Head": r"lm_head|embed_out",
+    "Embedding": r"embed|\bwte|\bwpe",
+    "Attention": r"attn|attention",
+}
 _FUSED_QKV = ("c_attn", "qkv_proj", "query_key_value", "Wqkv")
 
 
@@ -29,13 +39,37 @@ def count(config_text: str) -> Size:
         raise InputError(f"No model can be built from this config: {first_line(error)}") from None
     total = sum(parameter.numel() for parameter in model.parameters())  # tied weights count once
     layers = _decoder_layers(model, config)
+    written = json.loads(config_text)
+    fields = written.get("text_config") or written
+    named = written.get("architectures")
     return Size(
+        architecture=str(named[0]) if isinstance(named, list) and named else type(model).__name__,
+        fields=tuple((name, compact_json(value)) for name, value in fields.items()),
+        parts=_parts(model),
+        matrices=_matrices(layers),
         model_type=config.model_type,
         parameters=total,
         active_parameters=total - _idle_parameters(model, config),
         window=getattr(config, "max_position_embeddings", None),
         layers=tuple(_memory(layer, index, config) for index, layer in enumerate(layers)),
     )
+
+
+def _parts(model: Any) -> tuple[tuple[str, str, int], ...]:
+    counts: Counter[tuple[str, str]] = Counter()
+    for name, parameter in model.named_parameters():
+        part = next((part for part, pattern in _PARTS.items() if re.search(pattern, name)), "FFN")
+        kind = name.removesuffix(".weight").removesuffix(".bias").rpartition(".")[2]
+        counts[part, kind] += parameter.numel()
+    return tuple((part, kind, n) for (part, kind), n in counts.items())
+
+
+def _matrices(layers: Any) -> tuple[tuple[str, int, int], ...]:
+    edges: dict[str, list[int]] = {}
+    for name, module in layers.named_modules():
+        if isinstance(module, torch.nn.Linear | transformers.Conv1D):
+            edges.setdefault(name.partition(".")[2], []).append(sum(module.weight.shape))
+    return tuple((kind, len(each), sum(each)) for kind, each in edges.items())
 
 
 def _decoder_layers(model: Any, config: Any) -> Any:

@@ -31,11 +31,16 @@ KNOWN = {
     ),
     "Llama-3.1-8B": _config(
         "llama", 32, 4096, (32, 8, 128), 128256,
+        intermediate_size=14336, max_position_embeddings=131072, eos_token_id=128001,
+    ),
+    "Llama-3.1-8B-Instruct": _config(
+        "llama", 32, 4096, (32, 8, 128), 128256,
         intermediate_size=14336, max_position_embeddings=131072,
+        eos_token_id=[128001, 128008, 128009],
     ),
     "Llama-3.1-70B": _config(
         "llama", 80, 8192, (64, 8, 128), 128256,
-        intermediate_size=28672, max_position_embeddings=131072,
+        intermediate_size=28672, max_position_embeddings=131072, eos_token_id=128001,
     ),
     "Qwen3-235B-A22B": _config(
         "qwen3_moe", 94, 4096, (64, 4, 128), 151936,

@@ -21,6 +21,12 @@ class Size:
     active_parameters: int  # for one token, embeddings included
     window: int | None
     layers: tuple[LayerMemory, ...]
+    architecture: str  # the class name
+    fields: tuple[tuple[str, str], ...]  # of the config as it was written, each value as JSON
+    parts: tuple[tuple[str, str, int], ...]  # (part, kind of matrix, parameters)
+    matrices: tuple[
+        tuple[str, int, int], ...
+    ]  # in the layers: (kind, count, rows + columns of all)
 
     @property
     def kv_bytes_per_token(self) -> int:

@@ -4,12 +4,12 @@ import numpy as np
 
 from inference import DEFAULT_MODEL
 from inference.analyses import heads
-from inference.analyses.attention import notable_keys
-from pages.attention import folds
+from inference.analyses.attention import notable_keys, visible_keys
+from pages.attention import folds, linear
 from pages.attention.cell import Cell, chosen_cell, scaling, worked
 from ui import actions, presets
 from ui import widgets as w
-from ui.link import format_heads
+from ui.link import format_dotted
 from ui.parts import part
 from ui.visit import Page, Slide, Visit
 from viz.atlas import atlas
@@ -19,6 +19,10 @@ from viz.numbers import fixed, plural
 
 
 def show(visit: Visit) -> Slide:
+    if visit.is_linear:
+        picture = w.columns("286px 1fr 384px", part(visit, _atlas), linear.pictures(visit))
+        tries = [linear.to_full_layer(visit), w.unfold("Show the code that ran", "code")]
+        return Slide(linear.LEDE, picture, linear.finding(visit), tries)
     cell = chosen_cell(visit)
     steps = {
         "dot": "Q·K",
@@ -45,7 +49,9 @@ def show(visit: Visit) -> Slide:
             w.pill("Who was barking?", actions.use_example(presets.BARKING) | _barking(visit)),
             w.toggle("Hide the first-token sink", "hide_sink", cell.hides_sink, "attention"),
             w.pill(
-                "Switch this head off", go(zero_heads=format_heads(toggled) or None), here in zeroed
+                "Switch this head off",
+                go(zero_heads=format_dotted(toggled) or None),
+                here in zeroed,
             ),
             w.unfold("Find the previous-token head", "finder"),
             w.unfold("Show the code that ran", "code"),
@@ -61,7 +67,8 @@ def _atlas(visit: Visit) -> Node:
     info, found = visit.info, visit.ask(heads.atlas, visit.flag("hide_sink"))
     side = min(60, 252 / info.n_heads)
     wide, tall = 100 / info.n_heads, 100 / info.n_layers
-    box = f"left:{visit.head * wide}%;top:{visit.layer * tall}%;width:{wide}%;height:{tall}%"
+    left = min(visit.head, info.n_heads - 1) * wide
+    box = f"left:{left}%;top:{visit.layer * tall}%;width:{wide}%;height:{tall}%"
     cursor = el("div.cursor", style=box, data_centre=True)
     height = round(max(side, 18) * info.n_layers)
     tiles = w.chart(
@@ -89,7 +96,10 @@ def _atlas(visit: Visit) -> Node:
         w.scrolling(
             el(
                 "div.atlas",
-                el("div.numbers", [el("span", str(i)) for i in range(info.n_layers)]),
+                el(
+                    "div.numbers",
+                    [el("span", str(i), data_linear=x.linear) for i, x in enumerate(info.layers)],
+                ),
                 el("div.tiles", tiles, cursor),
             ),
             name="All heads",
@@ -101,7 +111,7 @@ def _matrix(visit: Visit, cell: Cell, step: str) -> list[Node]:
     head, rows = cell.head, cell.head.rows
     strongest = int(cell.shown_weights[cell.row].argmax())
     keys = notable_keys(cell.shown_weights, rows, [cell.key, strongest])
-    visible = np.array(keys) <= np.array(rows)[:, None]
+    visible = visible_keys(rows, keys, visit.info.layers[visit.layer].window)
     is_share = step in ("softmax", "values")
     values = (cell.shown_weights if is_share else head.scores)[:, keys].astype(np.float64)
     if step == "dot":
@@ -131,6 +141,8 @@ def _matrix(visit: Visit, cell: Cell, step: str) -> list[Node]:
     )
     n = len(visit.tokens)
     shape = f"{n}×{n}"
+    if sliding := visit.info.layers[visit.layer].window:
+        shape += f", sliding window of {sliding}"
     if is_long:
         shape += f": queries {rows[0]}–{rows[-1]}, and the {len(keys)} keys they read most"
     if is_share and cell.hides_sink:
@@ -146,6 +158,10 @@ def _finding(visit: Visit, cell: Cell) -> Node:
     back = visit.position - cell.key
     if back < 0:
         return w.say(key, " comes after ", query, ", so the mask gives it no attention at all.")
+    if cell.key not in cell.seen:
+        return w.say(
+            key, f" is outside this layer's sliding window of {len(cell.seen)}, so it gets nothing."
+        )
     share = w.strong(f"{cell.shown_weights[cell.row, cell.key]:.0%}", "attention")
     start = f"In layer {visit.layer}, head {visit.head}, "
     rest = " of the rest to " if cell.hides_sink else " of its attention to "

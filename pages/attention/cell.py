@@ -19,6 +19,7 @@ class Cell:
     head: Head
     row: int  # index into head.rows
     key: int  # position
+    seen: range  # the keys that the mask lets this query see
     hides_sink: bool
     shown_weights: Array  # [row, key]
     query: Operand
@@ -26,7 +27,7 @@ class Cell:
 
     @property
     def visible_scores(self) -> Array:
-        return self.head.scores[self.row, : self.head.rows[self.row] + 1].astype(np.float64)
+        return self.head.scores[self.row, self.seen].astype(np.float64)
 
     @property
     def offset(self) -> float:
@@ -43,7 +44,9 @@ def chosen_cell(visit: Visit) -> Cell:
     key = visit.index("key", len(visit.tokens), int(weights[row].argmax()))
     query = (f"query {visit.token.label}", found.queries[row], "query")
     key_vector = (f"key {visit.tokens[key].label}", found.keys[key], "key")
-    return Cell(found, row, key, hides_sink, weights, query, key_vector)
+    end = visit.position + 1
+    seen = range(max(0, end - (visit.info.layers[visit.layer].window or end)), end)
+    return Cell(found, row, key, seen, hides_sink, weights, query, key_vector)
 
 
 def scaling(scale: float) -> str:
@@ -64,10 +67,10 @@ def worked(visit: Visit, cell: Cell, step: str) -> Node:
         (f"Add the {d_head} products", fixed(total)),
         (f"Divide by {divisor}", f"{fixed(total)} {scaling(scale)} = {fixed(score, 4)}"),
     ]
-    masked = cell.key > visit.position
+    masked = cell.key not in cell.seen
     if step == "mask" or (masked and step == "softmax"):
         result = "−∞" if masked else fixed(score, 4)
-        what = "A later token: add −∞" if masked else "Not a later token: add 0"
+        what = "Masked: add −∞" if masked else "Visible: add 0"
         lines += [(what, result), *[("Its share", "e^−∞ = 0")] * (step == "softmax")]
     elif step == "softmax":
         power, powers = (
@@ -83,7 +86,7 @@ def worked(visit: Visit, cell: Cell, step: str) -> Node:
                 ),
                 digits(power),
             ),
-            (f"Total for the {plural(visit.position + 1, 'visible key')}", digits(powers)),
+            (f"Total for the {plural(len(cell.seen), 'visible key')}", digits(powers)),
             ("Its share", f"{digits(power)} ÷ {digits(powers)} = {weight:.3f}"),
         ]
     shown = {"dot": fixed(total, 1), "softmax": f"{weight:.0%}"}.get(step, fixed(score, 1))
@@ -102,11 +105,11 @@ def worked(visit: Visit, cell: Cell, step: str) -> Node:
 def _mixing(visit: Visit, cell: Cell) -> Node:
     """The head's output is the values, each times its weight, added up."""
     weights, values = cell.head.weights[cell.row], cell.head.values
-    keys = largest(weights[: visit.position + 1], 3)
+    keys = [cell.seen[i] for i in largest(weights[cell.seen], 3)]
     output = cell.head.output[cell.row]
     at = int(np.abs(output).argmax())
     reach = float(np.abs(values[keys]).max())
-    others = [key for key in range(visit.position + 1) if key not in keys]
+    others = [key for key in cell.seen if key not in keys]
     terms = [
         (
             w.named(visit.tokens[key], "value"),
@@ -122,7 +125,7 @@ def _mixing(visit: Visit, cell: Cell) -> Node:
         if others
         else None
     )
-    is_off = (visit.layer, visit.head) in visit.run.edits.zeroed_heads
+    is_off = not output.any()
     return w.panel(
         ("What ", w.named(visit.token, "query"), " takes"),
         [

@@ -7,6 +7,7 @@ from inference.analyses.attention import joined, projection
 from inference.analyses.heads import find_heads, whole_map
 from inference.arrays import Array, largest
 from pages.attention.cell import chosen_cell, scaling
+from pages.attention.linear import numbers, unless_linear
 from ui import widgets as w
 from ui.source import code_fold
 from ui.tables import table
@@ -60,7 +61,7 @@ def _text(visit: Visit) -> Node:
 def _arithmetic(visit: Visit) -> Node:
     cell = chosen_cell(visit)
     scores = cell.visible_scores
-    keys = range(len(scores))
+    keys = cell.seen
     frame = pd.DataFrame(
         {
             "position": keys,
@@ -68,7 +69,7 @@ def _arithmetic(visit: Visit) -> Node:
             "q · k": scores / cell.head.scale,
             "score": scores,
             "power": np.exp(scores - cell.offset),
-            "weight": cell.head.weights[cell.row, : len(scores)],
+            "weight": cell.head.weights[cell.row, keys],
         }
     )
     less = f"(score − {cell.offset:g})" if cell.offset else "score"
@@ -127,7 +128,12 @@ def _origins(visit: Visit) -> Node:
                     (f"Add the {info.d_model} products", fixed(dot(found.normed, found.row), 4)),
                     ("Add the bias", fixed(found.bias, 4)) if found.bias else None,
                     (
-                        "Recorded" + ", before RoPE" * (info.rope and which != "v"),
+                        "Recorded"
+                        + (
+                            ", before its norm"
+                            if found.is_normed_next
+                            else ", before RoPE" * (info.rope and which != "v")
+                        ),
                         fixed(found.whole[index], 4),
                     ),
                     colour=name,
@@ -180,6 +186,9 @@ def _together(visit: Visit) -> Node:
                     f"The {info.n_heads} outputs are laid side by side, and the output matrix "
                     f"({info.d_model} × {found.outputs.size}) turns them into one vector to add."
                 ),
+                w.note("This model rescales that vector first; the parts include it.")
+                if found.rescaled
+                else None,
                 w.vector(f"head {visit.head}", found.outputs[visit.head], "attention"),
                 w.vector("side by side", found.outputs.ravel(), "attention"),
                 w.vector("added", found.added, "stream"),
@@ -245,15 +254,15 @@ def _finder(visit: Visit) -> Node:
     )
 
 
+_FULL_CODE = code_fold(
+    "model.attention:attend", "model.attention:Attention.__call__", "model.positions:causal_mask"
+)
+_LINEAR_CODE = code_fold("model.delta:delta_rule", "model.delta:DeltaAttention.__call__")
 FOLDS = (
-    Fold("text", "This head over the whole text", _text),
-    Fold("numbers", "Check a row and a cell on a calculator", _arithmetic),
-    Fold("origins", "Where the query, key and value come from", _origins),
-    Fold("together", "How the heads work together", _together),
+    Fold("text", "This head over the whole text", unless_linear(_text)),
+    Fold("numbers", "Check a row and a cell on a calculator", unless_linear(_arithmetic, numbers)),
+    Fold("origins", "Where the query, key and value come from", unless_linear(_origins)),
+    Fold("together", "How the heads work together", unless_linear(_together)),
     Fold("finder", "Find heads by what they do", _finder),
-    code_fold(
-        "model.attention:attend",
-        "model.attention:Attention.__call__",
-        "model.positions:causal_mask",
-    ),
+    Fold("code", "The code that ran", unless_linear(_FULL_CODE.build, _LINEAR_CODE.build)),
 )

@@ -28,7 +28,7 @@ def show(visit: Visit) -> Slide:
 
 
 def _sharing(visit: Visit) -> Node:
-    info, found = visit.info, visit.ask(stored, visit.layer, visit.head, visit.position)
+    info, found = visit.info, visit.ask(stored, *rows.full_focus(visit), visit.position)
     per_head = info.kv_bytes_per_token // info.n_kv_heads
     designs = {
         "a KV head for each query head (MHA)": (info.n_heads, "neutral", "dash"),

@@ -21,6 +21,7 @@ from inference.arrays import Array
 from inference.run import CACHE_BITS
 from inference.text.token import Token, joined
 from inference.traces import shared_prefix
+from pages.cache.rows import full_focus
 from ui import actions
 from ui import widgets as w
 from ui.parts import part
@@ -112,7 +113,7 @@ def _changed(visit: Visit) -> tuple[Run, Node]:
 
 def prefix_reuse(visit: Visit) -> Slide:
     changed, editor = _changed(visit)
-    found = visit.ask(reuse, changed, visit.layer, visit.head)
+    found = visit.ask(reuse, changed, *full_focus(visit))
     kept = len(found.tokens) - found.computed
     start = max(0, kept - 4)
 
@@ -151,6 +152,9 @@ def prefix_reuse(visit: Visit) -> Slide:
             ),
             w.stack(
                 w.heading("Work for the next request", "counted"),
+                w.note("The linear layers also rebuild their state over the kept rows.")
+                if len(visit.info.cached_layers) < visit.info.n_layers
+                else None,
                 w.chart(figure, "Positions computed with and without reuse", height=140),
             ),
         ),

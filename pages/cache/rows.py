@@ -1,6 +1,7 @@
 """The cache's real rows, as they stand after each pass."""
 
 from inference.analyses.cache import Stored, stored
+from pages.attention import linear
 from ui import actions
 from ui import widgets as w
 from ui.visit import Slide, Visit
@@ -15,9 +16,26 @@ PLAYED = 4  # decode steps that Play shows, at least
 PASSES_SHOWN = 6
 
 
+def full_focus(visit: Visit) -> tuple[int, int]:
+    """The layer and head whose rows are shown: the nearest with a cache, if this one has none."""
+    layer = min(visit.info.cached_layers, key=lambda i: abs(i - visit.layer))
+    return layer, min(visit.head, visit.info.n_heads - 1)
+
+
+def _state(visit: Visit) -> Node:
+    layers = [layer for layer in visit.info.layers if layer.linear]
+    size = sum(layer.state_bytes for layer in layers)
+    aside = (
+        f"no rows: {plural(len(layers), 'linear layer')} hold {size:,} bytes, however long the text"
+    )
+    return w.stack(
+        w.heading("A state of fixed size", aside), linear.state_chart(linear.found_at(visit))
+    )
+
+
 def show(visit: Visit) -> Slide:
     info, n_prompt = visit.info, visit.outline.n_prompt
-    found = visit.ask(stored, visit.layer, visit.head, visit.position)
+    found = visit.ask(stored, *full_focus(visit), visit.position)
     filled = found.lengths[-1]
     steps = filled - n_prompt
     _play(visit, steps)
@@ -44,16 +62,20 @@ def show(visit: Visit) -> Slide:
         " one new row and reads the rest.",
         w.columns(
             "1fr 448px",
-            w.stack(_rows(visit, found), el("div.scrub", scrub) if visit.run.draws else None),
+            w.stack(
+                _state(visit) if visit.is_linear else _rows(visit, found),
+                el("div.scrub", scrub) if visit.run.draws else None,
+            ),
             w.stack(
                 w.panel("Positions computed in each pass", w.columns("1fr 1fr", grids)),
                 w.panel(
                     f"Cache size: {found.sizes[-1]:,} bytes",
                     w.note(
-                        f"2 (K, V) × {info.n_layers} layers × {info.n_kv_heads} heads ×"
+                        f"2 (K, V) × {len(info.cached_layers)} layers × {info.n_kv_heads} heads ×"
                         f" {info.d_head} × {info.value_bytes} bytes = {info.kv_bytes_per_token:,} a"
                         " token"
                     ),
+                    _sliding(visit, filled),
                     w.chart(growth, "Bytes in the cache against tokens"),
                     aside="measured from the tensors",
                 ),
@@ -144,3 +166,22 @@ def _rows(visit: Visit, found: Stored) -> Node:
         for i, at in enumerate(found.rows)
     ]
     return el("div.stored", heads, phases, entries)
+
+
+def _read(visit: Visit, at: int, weight: float) -> Node:
+    sliding = visit.info.layers[visit.layer].window
+    if at > visit.position:
+        return el("div.note", "masked")
+    if sliding and visit.position - at >= sliding:
+        return el("div.note", "outside the window", title="A server would drop this row.")
+    return el("div.read", el("i", style=f"width:{weight * 105:.1f}px"), f"{weight:.0%}")
+
+
+def _sliding(visit: Visit, filled: int) -> Node | None:
+    """We keep rows that have left a sliding window, so that a run can step back."""
+    info = visit.info
+    needed = sum(min(filled, info.layers[i].window or filled) for i in info.cached_layers)
+    if needed == filled * len(info.cached_layers):
+        return None
+    size = needed * info.kv_bytes_per_token // len(info.cached_layers)
+    return w.note(f"Without the rows outside sliding windows: {size:,} (calculated)")

@@ -71,6 +71,7 @@ function draw(chart, dragged = {}, isPreview = false) {
   const done = Plotly.react(chart.plot, figure.data, { ...figure.layout, width, height }, config)
   if (isNew) {
     chart.plot.on("plotly_click", ({ points }) => clicked(chart, points[0]))
+    chart.plot.on("plotly_treemapclick", ({ points }) => (clicked(chart, points[0]), false))
     resized.observe(chart)
   }
   return done

@@ -31,7 +31,7 @@ export function figure(live, { shift, gap }, chart, size) {
 /** As `rotate` in inference/model/positions.py: dimension i pairs with i + d/2. */
 function rotate({ frequencies, magnitude }, vector, position) {
   const half = frequencies.length
-  const turned = []
+  const turned = [...vector]
   frequencies.forEach((frequency, i) => {
     const [cos, sin] = [Math.cos, Math.sin].map((f) => f(position * frequency) * magnitude)
     turned[i] = vector[i] * cos - vector[i + half] * sin

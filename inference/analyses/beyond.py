@@ -1,0 +1,106 @@
+"""A masked model, a text-to-text model and a speech model, each with its attention."""
+
+import math
+from dataclasses import dataclass
+
+from inference.arrays import Array, largest, softmax, to_numpy
+from inference.beyond.guest import MAX_TOKENS, Guest, guest
+from inference.beyond.sound import RATE, SAMPLE, read_sound
+from inference.errors import InputError
+from inference.text.token import visible
+from inference.workbench import Walk
+
+MASKED = "distilbert/distilbert-base-uncased"
+TRANSLATOR = "google/flan-t5-small"
+LISTENER = "openai/whisper-tiny"
+BLANK = "___"
+FRAMES_PER_SECOND = 50  # of Whisper's encoder
+
+
+@dataclass(frozen=True)
+class Filled:
+    labels: tuple[str, ...]
+    blank: int
+    guesses: tuple[str, ...]
+    chances: Array  # [guess]
+    weights: Array  # [layer, query, key], the mean over the heads
+
+
+def fill_blank(walk: Walk, text: str) -> Filled:
+    if text.count(BLANK) != 1:
+        raise InputError(f"Write one blank, as three underscores: {BLANK}")
+    masked = guest(walk, MASKED, "AutoModelForMaskedLM", 270)
+    ids = masked.encode(text.replace(BLANK, "[MASK]"))
+    result = masked.model(ids, output_attentions=True)
+    labels = _labels(masked, ids[0].tolist())
+    blank = labels.index("[MASK]")
+    chances = softmax(to_numpy(result.logits[0, blank]))
+    best = largest(chances, 5)
+    return Filled(labels, blank, _labels(masked, best), chances[best], _mean(result.attentions))
+
+
+@dataclass(frozen=True)
+class Translated:
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    text: str
+    weights: Array  # [layer, output, input]: the mean over the heads, as each output was chosen
+
+
+def translate(walk: Walk, text: str) -> Translated:
+    translator = guest(walk, TRANSLATOR, "AutoModelForSeq2SeqLM", 310)
+    ids = translator.encode(text)
+    written = translator.model.generate(ids, max_new_tokens=MAX_TOKENS, do_sample=False)
+    result = translator.model(ids, decoder_input_ids=written[:, :-1], output_attentions=True)
+    return Translated(
+        _labels(translator, ids[0].tolist()),
+        _labels(translator, written[0, 1:].tolist()),
+        translator.tokenizer.decode(written[0], skip_special_tokens=True),
+        _mean(result.cross_attentions),
+    )
+
+
+@dataclass(frozen=True)
+class Heard:
+    outputs: tuple[str, ...]
+    text: str
+    spectrum: Array  # [band, frame]: what the encoder reads, at twice its own frame rate
+    weights: Array  # [output, frame]: the mean over the heads that the model lists for alignment
+
+
+def listen(walk: Walk, sound: bytes | None) -> Heard:
+    import torch
+    from transformers import WhisperFeatureExtractor
+
+    samples = read_sound(SAMPLE.read_bytes() if sound is None else sound)
+    whisper = guest(walk, LISTENER, "AutoModelForSpeechSeq2Seq", 150, "preprocessor_config.json")
+    extract = WhisperFeatureExtractor.from_pretrained(whisper.folder)
+    features = extract(samples, sampling_rate=RATE, return_tensors="pt").input_features
+    features = features.to(whisper.model.device)
+    written = whisper.model.generate(
+        features, max_new_tokens=96, return_dict_in_generate=True
+    ).sequences
+    result = whisper.model(features, decoder_input_ids=written[:, :-1], output_attentions=True)
+    heads = whisper.model.generation_config.alignment_heads
+    weights = torch.stack([result.cross_attentions[a][0, b] for a, b in heads]).mean(dim=0)
+    tokens = walk.bench.tokenizer(LISTENER).tokens(written[0, 1:].tolist())
+    words = [at for at, token in enumerate(tokens) if not token.special]
+    if not words:
+        raise InputError("Whisper heard no words in this sound.")
+    frames = math.ceil(len(samples) / RATE * FRAMES_PER_SECOND)
+    return Heard(
+        tuple(tokens[at].label for at in words),
+        whisper.tokenizer.decode(written[0], skip_special_tokens=True).strip(),
+        to_numpy(features[0, :, : 2 * frames]),
+        to_numpy(weights[words, :frames]),
+    )
+
+
+def _labels(model: Guest, ids: list[int]) -> tuple[str, ...]:
+    return tuple(visible(x.replace("▁", " ")) for x in model.tokenizer.convert_ids_to_tokens(ids))
+
+
+def _mean(attentions: tuple[object, ...]) -> Array:
+    import torch
+
+    return to_numpy(torch.cat(attentions).mean(dim=1))  # type: ignore[arg-type]

@@ -1,0 +1,28 @@
+"""A linear-attention layer: its gates, and the state that stands in for a cache."""
+
+from dataclasses import dataclass
+
+from inference.arrays import Array, to_numpy, window
+from inference.workbench import Walk
+
+
+@dataclass(frozen=True)
+class LinearHead:
+    """output = query · state, where the state has already taken in this token."""
+
+    rows: range
+    keep: Array  # [row]: the share of the state that survives each token
+    write: Array  # [row]: how fully its value replaces what the state held for its key
+    query: Array  # [d_key], of the token at the focus, as is all below
+    key: Array  # [d_key]
+    value: Array  # [d_value]
+    state: Array  # [d_key, d_value]
+    output: Array  # [d_value]
+
+
+def linear_head(walk: Walk, layer: int, head: int, position: int) -> LinearHead:
+    rows = window(position, position + 1, 12)
+    taps = walk.trace.replay(layer, rows)
+    query, key, value, output = (to_numpy(taps[x][head, -1]) for x in ("q", "k", "v", "head_mix"))
+    keep, write, state = (to_numpy(taps[name][head]) for name in ("keep", "write", "state"))
+    return LinearHead(rows, keep, write, query, key, value, state, output)

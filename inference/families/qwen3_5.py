@@ -1,0 +1,79 @@
+"""Qwen3.5's text model, dense or with experts: mostly linear attention, and gated full layers."""
+
+from dataclasses import replace
+from typing import Any
+
+from inference.errors import ModelError
+from inference.families import parts
+from inference.families.parts import linear, offset_norm
+from inference.model.attention import Attention
+from inference.model.delta import DeltaAttention
+from inference.model.experts import Experts
+from inference.model.ffn import FeedForward
+from inference.model.linear import Linear
+from inference.model.positions import Rope
+from inference.model.transformer import Transformer
+
+
+def check(config: Any) -> None:
+    parts.require("hidden_act", config.hidden_act, ["silu"])
+    parts.check_rope(config.rope_parameters, partial=True)
+    parts.check_layer_types(config, "linear_attention")
+    if "full_attention" not in config.layer_types:
+        raise ModelError("A config whose layer_types has no full_attention is not supported.")
+
+
+def build(checkpoint: Any) -> Transformer:
+    rope = parts.rope(checkpoint)  # its three axes, for images, all agree on text
+    blocks = (
+        parts.block(
+            layer,
+            _linear(layer.linear_attn)
+            if hasattr(layer, "linear_attn")
+            else _full(layer.self_attn, rope),
+            _ffn(layer.mlp),
+            offset_norm,
+        )
+        for layer in checkpoint.model.layers
+    )
+    return parts.transformer(checkpoint, blocks, offset_norm)
+
+
+def _full(module: Any, rope: Rope) -> Attention:
+    """The query matrix holds, head by head, that head's query and then its gate."""
+    attention = parts.attention(module, rope, norm=offset_norm)
+    both, d_head = attention.query, attention.d_head
+
+    def half(which: int) -> Linear:
+        weight = both.weight.reshape(-1, 2, d_head, both.weight.shape[1])[:, which].flatten(0, 1)
+        bias = None if both.bias is None else both.bias.reshape(-1, 2, d_head)[:, which].flatten()
+        return Linear(weight, bias)
+
+    return replace(attention, query=half(0), gate=half(1))
+
+
+def _linear(module: Any) -> DeltaAttention:
+    return DeltaAttention(
+        query_key_value=linear(module.in_proj_qkv),
+        blend=module.conv1d.weight.data[:, 0],
+        fade=Linear(
+            module.in_proj_a.weight.data, module.dt_bias.data.type_as(module.in_proj_a.weight)
+        ),
+        fade_rate=module.A_log.data.float().exp(),
+        write=linear(module.in_proj_b),
+        gate=linear(module.in_proj_z),
+        norm=parts.rms_norm(module.norm),
+        output=linear(module.out_proj),
+        n_key_heads=module.num_k_heads,
+        d_key=module.head_k_dim,
+    )
+
+
+def _ffn(mlp: Any) -> FeedForward | Experts:
+    if not hasattr(mlp, "experts"):
+        return parts.gated_ffn(mlp, "silu")
+    return replace(
+        parts.experts(mlp.gate, mlp.experts, "silu"),
+        shared=parts.gated_ffn(mlp.shared_expert, "silu"),
+        shared_gate=linear(mlp.shared_expert_gate),
+    )

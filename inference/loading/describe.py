@@ -1,0 +1,73 @@
+"""Read the plain facts about a model off its parts."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from inference.model.attention import Attention
+from inference.model.block import Block
+from inference.model.experts import Experts
+from inference.model.ffn import FeedForward
+from inference.model.info import LayerInfo, ModelInfo
+from inference.model.linear import Linear
+from inference.model.transformer import Transformer
+
+
+def describe(name: str, base: str | None, model: Transformer, checkpoint: Any) -> ModelInfo:
+    attention = next(b.attention for b in model.blocks if isinstance(b.attention, Attention))
+    ffn = _one_ffn(model.blocks[0])
+    vocab_size, d_model = model.embeddings.shape
+    stop = checkpoint.generation_config.eos_token_id
+    if stop is None:
+        stop = checkpoint.config.eos_token_id
+    stop_ids = [stop] if isinstance(stop, int) else stop or []
+    return ModelInfo(
+        name=name,
+        base=base,
+        family=checkpoint.config.model_type,
+        device=model.device.type,
+        n_layers=len(model.blocks),
+        n_heads=attention.n_heads,
+        n_kv_heads=len(attention.key.weight) // attention.d_head,
+        d_model=d_model,
+        d_head=attention.d_head,
+        vocab_size=vocab_size,
+        window=checkpoint.config.max_position_embeddings,
+        parameters=sum(parameter.numel() for parameter in checkpoint.parameters()),
+        value_bytes=model.embeddings.element_size(),
+        norm="LayerNorm" if model.final_norm.subtracts_mean else "RMSNorm",
+        activation=ffn.activation.name,
+        gated=ffn.content is not None,
+        rope=attention.rope is not None,
+        tied=checkpoint.get_output_embeddings().weight is checkpoint.get_input_embeddings().weight,
+        stop_ids=tuple(i for i in stop_ids if 0 <= i < vocab_size),
+        embedding_scale=model.embedding_scale,
+        layers=tuple(map(_layer, model.blocks)),
+    )
+
+
+def _layer(block: Block) -> LayerInfo:
+    mixer, ffn = block.attention, _one_ffn(block)
+    routed = block.ffn if isinstance(block.ffn, Experts) else None
+    n_chosen = routed.n_chosen if routed else 0
+    return LayerInfo(
+        linear=not isinstance(mixer, Attention),
+        n_heads=mixer.n_heads,
+        window=mixer.window if isinstance(mixer, Attention) else None,
+        state_bytes=0 if isinstance(mixer, Attention) else mixer.empty_state().matrix.nbytes,
+        d_ffn=len(ffn.expand.weight),
+        n_experts=len(routed.experts) if routed else 0,
+        n_chosen=n_chosen,
+        expert_parameters=_matrices(ffn) if routed else 0,
+        active_matrices=_matrices(block) + n_chosen * _matrices(ffn),
+    )
+
+
+def _one_ffn(block: Block) -> FeedForward:
+    return block.ffn.experts[0] if isinstance(block.ffn, Experts) else block.ffn
+
+
+def _matrices(part: object) -> int:
+    """Parameters of all matrices in a part. Routed experts, held in a tuple, are passed over."""
+    if isinstance(part, Linear):
+        return part.weight.numel()
+    return sum(_matrices(getattr(part, f.name)) for f in fields(part)) if is_dataclass(part) else 0

@@ -1,0 +1,45 @@
+"""Whether a model will fit, known from its config before anything large is fetched."""
+
+from typing import Any
+
+import psutil
+import torch
+import transformers
+
+from inference.errors import ModelError, first_line
+
+HEADROOM = 1.1  # for traces and the work of loading
+
+
+def count_parameters(config: Any) -> int:
+    try:
+        with torch.device("meta"):
+            auto: Any = transformers.AutoModelForCausalLM
+            return int(auto.from_config(config).num_parameters())
+    except Exception as error:  # whatever this architecture makes of sizes that do not fit
+        raise ModelError(f"No model can be built from this config: {first_line(error)}") from None
+
+
+def free_bytes(device: torch.device) -> int:
+    """Weights pass through the computer's own memory on their way to a GPU."""
+    free = psutil.virtual_memory().available
+    return min(free, torch.cuda.mem_get_info(device)[0]) if device.type == "cuda" else free
+
+
+def check_room(name: str, parameters: int, dtype: str, free: int) -> int:
+    """The bytes that the weights will take, if there is room for them."""
+    needed = parameters * (4 if dtype == "float32" else 2)
+    if needed * HEADROOM <= free:
+        return needed
+    advice = "Choose a smaller model."
+    if dtype == "float32":
+        verdict = "which fits" if needed / 2 * HEADROOM <= free else "which is still too much"
+        advice = f"Started with --dtype bfloat16 it needs {gigabytes(needed // 2)}, {verdict}."
+    raise ModelError(
+        f"{name} will not fit: its {parameters:,} parameters need {gigabytes(needed)} in {dtype}, "
+        f"and {gigabytes(free)} are free. {advice}"
+    )
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
