@@ -1,4 +1,4 @@
-"""The core beside `transformers`: decoding, tracing, and sizing a 671 B-parameter config."""
+"""The core beside `transformers`: decoding and tracing; and the peak memory of two commands."""
 
 import statistics
 import subprocess
@@ -12,6 +12,7 @@ from benchmarks.common import PeakMemory, machine, seconds_of, spread
 from inference import DEFAULT_MODEL, Edits, Run, Sampling, Workbench
 from inference.decoding.generation import generate
 from inference.traces import TraceStore
+from ui.presets import GRANITE
 
 TOKENS = 32
 
@@ -57,11 +58,12 @@ def main():
         )
         print(f"  the trace holds {traces[0].nbytes / 1e6:.1f} MB")
 
-    command = [sys.executable, "-m", "tokenwalk", "size", "DeepSeek-V3"]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    with PeakMemory(lambda: [process]) as memory:
-        seconds = seconds_of(process.wait)
-    print(f"tokenwalk size DeepSeek-V3: {seconds:.1f} s, {memory}")
+    for words in (["size", "DeepSeek-V3"], ["trace", "Hello", "--model", GRANITE]):
+        command = [sys.executable, "-m", "tokenwalk", *words]
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+        with PeakMemory(lambda process=process: [process]) as memory:
+            seconds = seconds_of(process.wait)
+        print(f"tokenwalk {' '.join(words)}: {seconds:.1f} s, peak {memory}")
 
 
 if __name__ == "__main__":

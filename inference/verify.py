@@ -1,6 +1,7 @@
 """Our forward pass against transformers' own, on the same weights."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -34,6 +35,9 @@ def verify(walk: Walk) -> list[Check]:
     )  # [layer, head, query, key]
     half = len(ids) // 2
     phases = {"prefill": [(0, half)], "cached decode": [(i, i + 1) for i in range(half, len(ids))]}
+    limit = max(
+        ATTENTION_TOLERANCE, min(LOGIT_TOLERANCE, 4 * _own_noise(reference, ids, attention))
+    )
     watched, fused = model.empty_cache(), model.empty_cache()
     checks = []
     for phase, spans in phases.items():
@@ -47,8 +51,22 @@ def verify(walk: Walk) -> list[Check]:
             attention_gaps.append((weights - attention[:, :, start:stop, :stop]).abs().max())
         checks += [
             Check(f"logits, {phase}", float(torch.stack(logit_gaps).max()), LOGIT_TOLERANCE),
-            Check(
-                f"attention, {phase}", float(torch.stack(attention_gaps).max()), ATTENTION_TOLERANCE
-            ),
+            Check(f"attention, {phase}", float(torch.stack(attention_gaps).max()), limit),
         ]
     return checks
+
+
+def _own_noise(reference: Any, ids: list[int], attention: torch.Tensor) -> float:
+    """How far transformers' cached decode is from its own full pass.
+
+    Scores in the thousands leave float32 too few digits to agree on a weight within 1e-4:
+    Granite's first layer is such a case. The limit then follows this noise, up to 1e-3.
+    """
+    tokens, half, gaps = torch.tensor([ids], device=attention.device), len(ids) // 2, []
+    cache = reference(tokens[:, :half], use_cache=True).past_key_values
+    for at in range(half, len(ids)):
+        step = reference(tokens[:, at : at + 1], cache=cache, output_attentions=True)
+        for layer, weights in enumerate(x for x in step.attentions if x is not None):
+            whole = attention[layer, :, at, at + 1 - weights.shape[-1] : at + 1]
+            gaps.append(float((weights[0, :, 0] - whole).abs().max()))
+    return max(gaps)

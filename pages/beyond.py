@@ -19,7 +19,7 @@ from viz.markup import Node, go
 from viz.numbers import percent
 from viz.theme import axis, label_axis, literal
 
-SENTENCE = "The ___ barked at the postman."
+SENTENCE = "The ___ landed at the airport."
 REQUEST = "Translate to German: The house is very small."
 Shown = tuple[Node, Node]  # the picture and its finding
 
@@ -114,10 +114,9 @@ def _translating(visit: Visit) -> Shown:
             picker,
         ),
     )
-    content = found.weights[layer][:, :-1]  # the closing token of the input serves as a sink
-    if not content.size:
-        return picture, w.say("The input has no tokens but its closing one.")
-    row, col = divmod(int(content.argmax()), content.shape[1])
+    content = found.weights[layer]
+    # Inputs that every output rests on are sinks. The telling cell stands out in its column.
+    row, col = divmod(int((content - content.mean(axis=0)).argmax()), content.shape[1])
     return picture, w.say(
         "To write ",
         w.named(found.outputs[row], "query"),

@@ -11,13 +11,14 @@ from playwright.sync_api import sync_playwright
 
 from inference import InputError, Run, Workbench
 from inference.loading.checkpoint import fetch
+from inference.loading.hub import DOWNLOAD
 from tests.driving import Server, Tab, launch_chromium
 from tests.support import GPT2, SMOL, Screens, tiny_model
 
 
 class NoDownloads:
     def __contains__(self, name):
-        return not re.fullmatch(r"[\w.-]+/[\w.-]+", name)
+        return not re.fullmatch(r"[\w.-]+/[\w.-]+", name.removeprefix(DOWNLOAD))
 
 
 def missing(what):

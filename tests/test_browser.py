@@ -21,15 +21,18 @@ def test_the_whole_walk(app):
     app.open().type_prompt(BARKING)
     assert app.chips == ["The", "·dog", "·that", "·we", "·met", "·today", "·was", "·barking"]
     assert pick_device().type.upper() in app.text(".screen > header")
-    for number, page in enumerate(PAGES.values()):
+    for number, page in enumerate(page for page in PAGES.values() if page.path != "beyond"):
         assert app.page.get_by_role("heading", level=1).inner_text() == page.question
         assert app.page.locator(".js-plotly-plot").count() > 0
         assert (app.messages, len(app.chips)) == ([], 8)
+        assert (
+            min(app.page.locator(".chart").evaluate_all("all => all.map(c => c.offsetHeight)")) > 60
+        )
         tries, footer = (app.page.locator(s).bounding_box() for s in (".tries", "footer"))
         assert tries["y"] + tries["height"] <= footer["y"], f"{page.name} needs scrolling"
         app.press("ArrowRight") if number % 2 else app.click("Next →", "link")
 
-    app.click("Attention", "link").click("·was")
+    app.click("One token's journey", "link").click("Attention", "link").click("·was")
     app.page.get_by_label("Layer", exact=True).select_option("13")
     assert "·was gives 93% of its attention to ·dog" in app.settled().text(".finding")
     assert "head 7" in app.click("Previous head").text(".finding")

@@ -144,7 +144,7 @@ def test_size(command, tmp_path):
 @pytest.mark.slow
 def test_verify(command, model):
     status, out, _ = command("verify", "--model", model)
-    assert (status, out.count(" ok")) == (0, 4)
+    assert (status, out.count(" ok"), out.count("(limit 1e-04)")) == (0, 4, 2)
 
 
 @pytest.mark.parametrize(
@@ -218,3 +218,11 @@ def test_the_app_imports_neither_torch_nor_transformers():
         "-c", "import app, sys; print({'torch', 'transformers'} & set(sys.modules))"
     )
     assert done.stdout.strip() == b"set()"
+
+
+def test_the_examples_in_the_docs_run(capsys, bench):
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.DOTALL
+    )
+    exec(example)
+    assert capsys.readouterr().out == " window\n"

@@ -89,7 +89,7 @@ class Series:
 def columns(series: Sequence[Series], x: Spec, y: Spec, mode: str = "group") -> go.Figure:
     data = [_trace(one) | {"type": "bar"} for one in series]
     layout = {"barmode": mode, "bargap": 0.2, "showlegend": len(series) > 1}
-    return figure(data, xaxis={"showgrid": False, **x}, yaxis=y, **layout)
+    return figure(data, xaxis={"showgrid": False, "zeroline": False, **x}, yaxis=y, **layout)
 
 
 def lines(series: Sequence[Series], x: Spec, y: Spec, markers: bool = True) -> go.Figure:

@@ -1,7 +1,7 @@
 """Taps: every intermediate tensor passes through one, by name, to be recorded or edited."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -24,7 +24,7 @@ class Tap:
         return tensor
 
     def in_layer(self, layer: int) -> "Tap":
-        return replace(self, prefix=f"layers.{layer}.")
+        return Tap(self.keep, self.edits, self.recorded, f"layers.{layer}.")
 
     def watches(self, *names: str) -> bool:
         """Whether any of these tensors has to exist. If not, a fused kernel may skip them."""

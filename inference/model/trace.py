@@ -28,6 +28,7 @@ class Trace:
         streams = [Rows() for _ in range(len(model.blocks) + 1)]
         return Trace(model, edits, (), model.empty_cache(), streams, [Rows() for _ in model.blocks])
 
+    @torch.inference_mode()
     def feed(self, ids: Sequence[int]) -> None:
         """Compute more tokens. The rows of the earlier ones stay as they are."""
         known = len(self.ids)
@@ -63,6 +64,7 @@ class Trace:
     def logits(self, position: int = -1) -> Tensor:
         return self.model.logits(self.stream(-1)[position][None])[0]  # [vocab]
 
+    @torch.inference_mode()
     def replay(
         self, layer: int, rows: Sequence[int], keep: Collection[str] = (EVERYTHING,)
     ) -> dict[str, Tensor]:

@@ -27,6 +27,7 @@ class Transformer:
     logit_scale: float = 1.0
     logit_cap: float | None = None  # logits are squashed smoothly to stay within this
 
+    @torch.inference_mode()
     def forward(self, ids: Sequence[int], cache: KVCache, tap: Tap, first: int = 0) -> Tensor:
         """Send new tokens through all layers. Earlier tokens take part through the cache."""
         total = cache.length + len(ids)

@@ -21,6 +21,9 @@ from viz.numbers import percent, short_count
 from viz.treemap import PART_COLOURS, treemap
 
 PARTS = (*PART_COLOURS, "Layers")
+PLACES = dict(
+    zip(PART_COLOURS, ("embedding", "attention matrices", "FFNs", "norms", "head"), strict=True)
+)
 
 
 def _size(visit: Visit, name: str | None = None) -> Size:
@@ -64,7 +67,7 @@ def show(visit: Visit) -> Slide:
         w.say(
             f"Of {short_name(visit.info.name)}'s {size.parameters:,} parameters, ",
             w.strong(percent(totals[named] / size.parameters), PART_COLOURS[named]),
-            f" are in the part named {named}.",
+            f" are in the {PLACES[named]}.",
         ),
         [
             w.unfold("Take the class name apart", "name"),

@@ -71,9 +71,9 @@ def show(visit: Visit) -> Slide:
                 w.panel(
                     f"Cache size: {found.sizes[-1]:,} bytes",
                     w.note(
-                        f"2 (K, V) × {len(info.cached_layers)} layers × {info.n_kv_heads} heads ×"
-                        f" {info.d_head} × {info.value_bytes} bytes = {info.kv_bytes_per_token:,} a"
-                        " token"
+                        f"2 (K, V) × {plural(len(info.cached_layers), 'layer')} × {info.n_kv_heads}"
+                        f" heads × {info.d_head} × {info.value_bytes} bytes ="
+                        f" {info.kv_bytes_per_token:,} a token"
                     ),
                     _sliding(visit, filled),
                     w.chart(growth, "Bytes in the cache against tokens"),
@@ -152,15 +152,7 @@ def _rows(visit: Visit, found: Stored) -> Node:
             ),
             bars(found.keys[i], "key"),
             bars(found.values[i], "value"),
-            (
-                el(
-                    "div.read",
-                    el("i", style=f"width:{found.read[i] * 105:.1f}px"),
-                    f"{found.read[i]:.0%}",
-                )
-                if at <= visit.position
-                else el("div.note", "masked")
-            ),
+            _read(visit, at, found.read[i]),
             style=f"grid-row:{i + 2}",
         )
         for i, at in enumerate(found.rows)

@@ -18,6 +18,8 @@ from viz.markup import Go, go
 from viz.numbers import fixed, percent, plural, short_count
 from viz.theme import axis
 
+STRIP = 48  # values of each vector
+
 
 def show(visit: Visit) -> Slide:
     routed = visit.info.routed_layers
@@ -77,10 +79,13 @@ def _one_token(visit: Visit, layer: int) -> serving.View:
         visit.run.edits.rerouted
     )
     parts = found.outputs * found.weights[:, None]
-    at, reach = int(np.abs(found.result).argmax()), float(np.abs([*parts, found.result]).max())
+    at, reach = (
+        int(np.abs(found.result).argmax()),
+        float(np.abs([*parts, found.result])[:, :STRIP].max()),
+    )
     strips = [
-        w.vector(f"{percent(x)} × no. {i}", v[:96], "ffn", reach)
-        for i, x, v in zip(chosen[:5], found.weights, parts, strict=False)
+        w.vector(f"{percent(x)} × no. {i}", v[:STRIP], "ffn", reach)
+        for i, x, v in zip(chosen[:4], found.weights, parts, strict=False)
     ]
     picture = w.columns(
         "1fr 420px",
@@ -89,9 +94,7 @@ def _one_token(visit: Visit, layer: int) -> serving.View:
             w.columns(
                 "1fr 1fr",
                 [
-                    w.stack(
-                        w.heading(title), w.chart(candidate_bars(best, None), title, height=130)
-                    )
+                    w.stack(w.heading(title), w.chart(candidate_bars(best, None), title))
                     for title, best in predictions
                 ],
             ),
@@ -99,7 +102,7 @@ def _one_token(visit: Visit, layer: int) -> serving.View:
         w.panel(
             "The weighted sum",
             strips,
-            w.vector("sum of all", found.result[:96], "stream", reach),
+            w.vector("sum of all", found.result[:STRIP], "stream", reach),
             w.sums(
                 (
                     f"Dimension {at}: Σ weight × output",
