@@ -10,12 +10,10 @@ from inference import Run
 from inference.analyses.outline import outline
 from inference.engine import Engine, NotReadyError
 from inference.loading.hub import download_key
-from pages import MENU
+from pages import MENU, PAGES
 from ui import assets, mount
 from ui.launch import Launch
 from ui.respond import Site
-
-PAGES = {page.path: page for pages in MENU.values() for page in pages}
 
 
 @cache

@@ -5,8 +5,9 @@
 """
 
 from inference.decoding.settings import Sampling
+from inference.edits import Edits
 from inference.errors import InputError
-from inference.run import DEFAULT_MODEL, Draw, Edits, Run
+from inference.run import DEFAULT_MODEL, Draw, Run
 from inference.text.messages import Message
 from inference.workbench import Walk, Workbench
 

@@ -1,15 +1,14 @@
 """A run: everything that decides what the model computes, as one immutable value."""
 
-import re
 from dataclasses import dataclass, field, replace
 
 from inference.decoding.settings import Sampling
-from inference.errors import InputError, quoted
+from inference.edits import Edits
+from inference.errors import InputError
 from inference.text.messages import Message
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_PROMPT = "The cat sat on the"
-CACHE_BITS = (8, 4, 3, 2)
 
 
 @dataclass(frozen=True)
@@ -19,21 +18,6 @@ class Draw:
     token: int
     sampling: Sampling = field(default_factory=Sampling)
     random: float | None = None  # None for a token that someone forced
-
-
-@dataclass(frozen=True)
-class Edits:
-    """Changes to what the model computes. They act through taps; weights never change."""
-
-    zeroed_heads: tuple[tuple[int, int], ...] = ()  # (layer, head)
-    cache_bits: int = 0  # round K and V to this many bits; 0 keeps them exact
-    cache_rotation: bool = False  # turn them by a fixed random rotation before rounding
-    first_position: int = 0  # number the tokens from here
-    rerouted: tuple[tuple[int, int, int, int], ...] = ()  # (layer, token, from expert, to expert)
-
-    def __post_init__(self) -> None:
-        if self.cache_bits not in (0, *CACHE_BITS):
-            raise InputError(f"The cache rounds to 8, 4, 3 or 2 bits, not {self.cache_bits}.")
 
 
 @dataclass(frozen=True)
@@ -72,16 +56,3 @@ class Run:
     def with_prompt(self, prompt: str) -> "Run":
         """The same model and settings on another raw text."""
         return replace(self, prompt=prompt, messages=(), draws=(), window=None)
-
-
-def parse_head(text: str) -> tuple[int, int]:
-    layer, head = parse_dotted(text, "LAYER.HEAD")
-    return layer, head
-
-
-def parse_dotted(text: str, form: str) -> tuple[int, ...]:
-    """Whole numbers with dots between them, as many as `form` has names."""
-    parts = text.strip().split(".")
-    if len(parts) != form.count(".") + 1 or not all(re.fullmatch("[0-9]{1,6}", p) for p in parts):
-        raise InputError(f"{quoted(text)} should be whole numbers in the form {form}.")
-    return tuple(map(int, parts))

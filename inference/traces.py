@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from inference import progress
 from inference.bounded import BoundedCache
-from inference.run import Edits
+from inference.edits import Edits
 
 if TYPE_CHECKING:
     from inference.model.trace import Trace
@@ -30,6 +30,9 @@ class TraceStore:
         from inference.model.trace import Trace
 
         alike = [t for _, t in self._traces.items() if t.model is model and t.edits == edits]
+        if edits.no_mask:  # every row depends on the whole text, so only an equal text will do
+            alike = [t for t in alike if t.ids == ids]
+        chunk = len(ids) if edits.no_mask else CHUNK
         trace = max(
             alike or [Trace.empty(model, edits)],
             key=lambda t: (shared_prefix(t.ids, ids), -len(t.ids)),
@@ -40,9 +43,9 @@ class TraceStore:
             return trace.first(known)
         if known < len(trace.ids):  # a branch: the stored trace stays as it is
             trace = trace.first(known)
-        for start in progress.counted(range(known, len(ids), CHUNK), "Running the model"):
+        for start in progress.counted(range(known, len(ids), chunk), "Running the model"):
             self._traces.drop(id(trace))  # a pass that fails leaves it half written
-            trace.feed(ids[start : start + CHUNK])
+            trace.feed(ids[start : start + chunk])
             self.positions_computed += len(trace.ids) - start
             self._traces.put(id(trace), trace)
         return trace.first(len(ids))

@@ -109,7 +109,7 @@ class Walk:
     def prompt_ids(self) -> tuple[int, ...]:
         if not self.run.messages and not self.run.prompt:
             raise InputError("The prompt is empty. The model needs at least one token to go on.")
-        self._check_edits()
+        self.run.edits.check(self.info)
         ids = tuple(prompt_ids(self.tokenizer, self.run))
         if not ids:
             raise InputError("The prompt is empty once tokenized: its characters are all dropped.")
@@ -159,15 +159,3 @@ class Walk:
         else:
             limit = f"the context window holds {self.window:,}"
         raise InputError(f"{what} is {length:,} tokens long; {limit}.")
-
-    def _check_edits(self) -> None:
-        layers, edits = self.info.layers, self.run.edits
-        for layer, head in edits.zeroed_heads:
-            if not (0 <= layer < len(layers) and 0 <= head < layers[layer].n_heads):
-                raise InputError(
-                    f"There is no head {layer}.{head}: this model has layers 0 to "
-                    f"{len(layers) - 1} and heads 0 to {self.info.n_heads - 1}."
-                )
-        for layer, _, *experts in edits.rerouted:
-            if layer >= len(layers) or max(experts) >= layers[layer].n_experts:
-                raise InputError(f"There is no expert {max(experts)} in layer {layer}.")

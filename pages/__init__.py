@@ -8,9 +8,11 @@ from pages import (
     chat,
     cost,
     embeddings,
+    experiments,
     experts,
     ffn,
     generate,
+    lessons,
     logits,
     overview,
     residual,
@@ -27,4 +29,6 @@ MENU: Menu = {
     "One token's journey": tuple(module.PAGE for module in _JOURNEY),
     "The loop": (generate.PAGE, chat.PAGE, cache.PAGE, timing.PAGE),
     "Models": (architecture.PAGE, experts.PAGE, cost.PAGE, beyond.PAGE),
+    "Class": (experiments.PAGE, lessons.PAGE),
 }
+PAGES = {page.path: page for pages in MENU.values() for page in pages}

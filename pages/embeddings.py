@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from inference.analyses.embeddings import lookup, token_map, two_contexts
+from inference.analyses.embeddings import BANK, lookup, token_map, two_contexts
 from inference.arrays import window
 from ui import actions
 from ui import widgets as w
@@ -17,11 +17,6 @@ from viz.numbers import fixed
 from viz.theme import axis
 
 COLUMNS = 20
-CONTEXTS = {
-    "word": "bank",
-    "first": "We fished from the muddy river bank",
-    "second": "She paid the cheque into her bank",
-}
 
 
 def show(visit: Visit) -> Slide:
@@ -82,7 +77,7 @@ def show(visit: Visit) -> Slide:
 
 
 def _contexts(visit: Visit) -> Node:
-    word, first, second = (visit.options.get(name, text) for name, text in CONTEXTS.items())
+    word, first, second = (visit.options.get(name, text) for name, text in BANK.items())
     return w.stack(
         w.say(
             "The table gives a token one vector. The layers then mix in what came before it, so the"

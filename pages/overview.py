@@ -6,6 +6,7 @@ from inference.analyses.logits import likeliest
 from inference.analyses.overview import snapshot
 from ui import actions, presets
 from ui import widgets as w
+from ui.lessons import guide
 from ui.source import code_fold
 from ui.tables import table
 from ui.visit import Fold, Page, Slide, Visit
@@ -57,7 +58,7 @@ def show(visit: Visit) -> Slide:
             else w.pill("▶ Play one step", go(play="prefill", token=None)),
             w.pill("Always take the likeliest", go(temperature=None if greedy else 0), greedy),
             w.pill(presets.FRANCE.text, actions.use_example(presets.FRANCE)),
-            w.pill("Follow one token from the start", go("tokens")),
+            w.pill("Take the 10-minute tour", guide.start("tour", visit.library.lessons["tour"])),
         ],
     )
 

@@ -1,6 +1,7 @@
 """Tiny models, and pages opened without a server."""
 
 import copy
+import functools
 import json
 import pickle
 import re
@@ -10,15 +11,16 @@ import torch
 import transformers
 
 from inference import DEFAULT_MODEL as SMOL
-from pages import MENU
+from pages import MENU, PAGES
 from ui.launch import Launch
+from ui.link import SHARED_KEYS
 from ui.mount import encode
 from ui.respond import Site
+from viz.markup import Go
 
 GPT2 = "openai-community/gpt2"
 BARKING = "The dog that we met today was barking"
 AWKWARD = "<b>a</b> $x$ **b** :smile: a->b =1+1 &amp;"
-PAGES = {page.path: page for pages in MENU.values() for page in pages}
 PADDED_VOCABULARY = 49160
 TINY = {
     "vocab_size": PADDED_VOCABULARY,
@@ -49,17 +51,21 @@ def tiny_model(folder, tokenizer, kind, **options):
 class DirectEngine:
     """The engine's interface, answered in this process. tests/test_engine.py has the real one."""
 
-    def __init__(self, bench):
+    def __init__(self, bench, remember):
         self.bench = bench
+        self.answer = functools.cache(self.answer) if remember else self.answer
+
+    def answer(self, question, run, *arguments):
+        return pickle.dumps(question(self.bench.open(run), *arguments))
 
     def ask(self, question, run, *arguments, **_):
         hash((question, run, arguments))
-        return pickle.loads(pickle.dumps(question(self.bench.open(run), *arguments)))
+        return pickle.loads(self.answer(question, run, *arguments))
 
 
 class Screens:
-    def __init__(self, bench, **launch):
-        self.site = Site(MENU, DirectEngine(bench), Launch((SMOL,), **launch))
+    def __init__(self, bench, remember=False):
+        self.site = Site(MENU, DirectEngine(bench, remember), Launch((SMOL,)))
 
     def __call__(self, path, **params):
         params = {name: str(value) for name, value in params.items() if value is not None}
@@ -110,8 +116,14 @@ class Screen:
 
     def click(self, text):
         button = next(n for n in self.nodes if "data-go" in n.attributes and n.text == text)
-        action = json.loads(button.attributes["data-go"])
-        return self.follow(action["params"], action.get("page"))
+        return self.go(Go(**json.loads(button.attributes["data-go"])))
+
+    def go(self, action):
+        """As ui/web/navigation.js does it."""
+        page = self.path if action.page is None else action.page
+        stays = page == self.path and not action.fresh
+        kept = {name: x for name, x in self.params.items() if stays or name in SHARED_KEYS}
+        return self.screens(page, **(kept | action.params))
 
     def follow(self, changes, page=None):
         return self.screens(self.path if page is None else page, **(self.params | changes))

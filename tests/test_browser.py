@@ -3,16 +3,20 @@
 import base64
 import json
 import random
+from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
+from safetensors.torch import load_file
 
 from inference import Sampling
 from inference.analyses.sampling import field
 from inference.decoding import sampler
 from inference.loading.device import pick_device
+from pages import PAGES
 from tests.driving import Tab
-from tests.support import AWKWARD, BARKING, GPT2, PAGES, SMOL, close
+from tests.support import AWKWARD, BARKING, GPT2, SMOL, close
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +25,9 @@ def test_the_whole_walk(app):
     app.open().type_prompt(BARKING)
     assert app.chips == ["The", "·dog", "·that", "·we", "·met", "·today", "·was", "·barking"]
     assert pick_device().type.upper() in app.text(".screen > header")
-    for number, page in enumerate(page for page in PAGES.values() if page.path != "beyond"):
+    for number, page in enumerate(
+        page for page in PAGES.values() if page.path not in ("beyond", "experiments", "lessons")
+    ):
         assert app.page.get_by_role("heading", level=1).inner_text() == page.question
         assert app.page.locator(".js-plotly-plot").count() > 0
         assert (app.messages, len(app.chips)) == ([], 8)
@@ -252,3 +258,85 @@ def test_an_uploaded_config_is_sized(app, bench):
     app.page.get_by_text("124,439,808").wait_for()
     app.settled().page.reload()
     assert "124,439,808" in app.settled().text("main")
+
+
+def test_the_tour_by_keyboard(app):
+    app.open().page.get_by_role("button", name="Take the 10-minute tour").focus()
+    app.press("Enter")
+    for typed in ("window", "3", None, "cat", None, "10", "86", ""):
+        if typed is not None:
+            assert app.page.locator(".body[inert]").count() == 1
+            app.page.keyboard.type(typed)
+            app.press("Enter")
+        if typed == "3":
+            app.page.reload()
+            assert app.settled().text(".lesson").startswith("Not quite")
+        app.press("Enter" if typed else "ArrowRight")
+    assert "answered 6 of 6" in app.text(".finding")
+    app.page.get_by_label("Your name").fill("=A student")
+    app.press("Enter")
+    file = downloaded(app, "Download my answers")
+    app.click("For teachers: mark a class").page.locator("[name=class_files]").set_input_files(
+        [file, file]
+    )
+    app.page.locator("tbody tr").nth(1).wait_for()
+    assert "right: window" in app.text("tbody tr")
+
+
+def downloaded(app, name, within=None, role="button"):
+    with app.page.expect_download() as download:
+        (within or app.page).get_by_role(role, name=name, exact=True).click()
+    return download.value.path()
+
+
+def test_presenting_is_driven_by_a_clicker(app):
+    def height():
+        return app.page.locator(".finding").bounding_box()["height"]
+
+    small = app.open() and height()
+    app.press("p")
+    assert (app.page.locator(".screen > header").is_visible(), height() > small) == (False, True)
+    assert app.press("PageDown").params["present"] == "1"
+    assert app.text("h1") == PAGES["tokens"].question
+    assert "present" not in app.press("Escape").params
+
+
+def test_charts_export_as_svg_png_and_csv(app, expected, open_run):
+    prompt = "=1+1 <b>a</b>"
+    app.open("attention", prompt=prompt)
+    chart, walk = app.chart("each query"), open_run(SMOL, prompt)
+    svg = ElementTree.parse(downloaded(app, "SVG", chart))
+    assert set(app.chips) <= {
+        "".join(e.itertext()) for e in svg.iter("{http://www.w3.org/2000/svg}text")
+    }
+    assert downloaded(app, "PNG", chart).read_bytes().startswith(b"\x89PNG")
+    rows = pd.read_csv(downloaded(app, "CSV", chart))
+    close(rows["value"].fillna(0), expected(SMOL, walk.ids).attentions[11][0, 8].flatten(), 1e-4)
+    assert (rows["x"][0], rows["y"].iloc[-1]) == ("'=", app.chips[-1])
+    for path, picture in (("sampler", ".picture .chart"), ("", ".diagram")):
+        svg = downloaded(app.open(path), "SVG", app.page.locator(picture)).read_text("utf-8")
+        assert "·window" in svg
+
+
+def test_a_layers_tensors_and_an_offline_report(app, browser, expected, open_run, tmp_path):
+    app.open("attention", prompt=AWKWARD, layer=3, open="export")
+    finding = app.text(".finding")
+    app.page.get_by_role("button", name="Layer 3's tensors").click()
+    tensors = load_file(downloaded(app.settled(), "Download layer-3.safetensors", role="link"))
+    close(
+        tensors["layers.3.attn_weights"],
+        expected(SMOL, open_run(SMOL, AWKWARD).ids).attentions[3][0],
+        1e-4,
+    )
+    assert all(name.startswith("layers.3.") for name in tensors)
+
+    app.click("A report that works offline")
+    file = tmp_path / "report.html"
+    file.write_bytes(downloaded(app, "Download report.html", role="link").read_bytes())
+    offline = Tab(browser, offline=True)
+    offline.page.goto(file.as_uri())
+    text = offline.text("body")
+    assert (finding in text, AWKWARD in text, offline.errors) == (True, True, [])
+    assert offline.page.locator(".js-plotly-plot").count() > 10
+    assert [url for url in offline.requests if url.startswith("http")] == []
+    offline.page.close()

@@ -220,9 +220,10 @@ def test_the_app_imports_neither_torch_nor_transformers():
     assert done.stdout.strip() == b"set()"
 
 
-def test_the_examples_in_the_docs_run(capsys, bench):
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.DOTALL
-    )
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["architecture", "teaching"])
+def test_the_examples_in_the_docs_run(capsys, bench, page):
+    text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     exec(example)
     assert capsys.readouterr().out == " window\n"

@@ -15,7 +15,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from inference import Workbench
 from inference.analyses.rounding import damage
 from inference.analyses.timing import pass_cost
-from tests.support import AWKWARD, BARKING, FAMILIES, GPT2, PAGES, SMOL, Screens, close, numbers
+from pages import PAGES
+from tests.support import AWKWARD, BARKING, FAMILIES, GPT2, SMOL, Screens, close, numbers
 from ui.source import source_of
 
 VIEWS = {
@@ -49,7 +50,7 @@ def open_everything(screens, path, **params):
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_every_page_opens_on_every_family(screens, make_tiny, kind):
     model = make_tiny(kind, **FAMILIES[kind])
-    for path in PAGES.keys() - {"beyond", "cost"}:
+    for path in PAGES.keys() - {"beyond", "cost", "lessons"}:
         assert list(open_everything(screens, path, model=model, prompt=BARKING, ids="5.6", layer=1))
         if PAGES[path].pickers:
             assert list(
@@ -60,7 +61,9 @@ def test_every_page_opens_on_every_family(screens, make_tiny, kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", [path for path in PAGES if path not in ("beyond", "timing")])
+@pytest.mark.parametrize(
+    "path", [path for path in PAGES if path not in ("beyond", "timing", "lessons")]
+)
 def test_every_page_opens_on_awkward_runs(screens, tiny, path):
     runs = [
         {"prompt": "A"},
@@ -73,7 +76,8 @@ def test_every_page_opens_on_awkward_runs(screens, tiny, path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "path", [path for path in PAGES if path not in ("timing", "cost", "beyond")]
+    "path",
+    [path for path in PAGES if path not in ("timing", "cost", "beyond", "lessons", "experiments")],
 )
 def test_every_page_opens_on_the_real_models(screens, model, path):
     wrong = r"RMSNorm|SiLU|\b576\b|49,152 tokens" if model == GPT2 else r"LayerNorm|GELU|\b768 num"

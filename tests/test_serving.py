@@ -11,8 +11,8 @@ import venv
 
 import pytest
 
+from pages import PAGES
 from tests.driving import ROOT, Server, free_port
-from tests.support import PAGES
 from tokenwalk import cli
 
 pytestmark = pytest.mark.slow
@@ -93,6 +93,12 @@ def test_installed_outside_the_checkout(tab, tiny, tmp_path, source):
     run(*pip, "install", *plain, "--ignore-installed", target, cwd=elsewhere)
     copy.rename(tmp_path / "gone")
 
+    run(
+        pip[0],
+        "-c",
+        "from tokenwalk import inference, viz; inference.Run, viz.charts",
+        cwd=elsewhere,
+    )
     tokenwalk = f"{paths['scripts']}/tokenwalk"
     result = json.loads(
         run(tokenwalk, "trace", "The cat", "--model", tiny, "--json", cwd=elsewhere)

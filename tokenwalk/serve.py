@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_device(parser)
     options.add_limits(parser)
+    parser.add_argument("--lessons", metavar="DIR", help="a folder of further lessons")
     parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
     parser.add_argument("--port", type=options.integer, help="default: the first free from 8501")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
@@ -25,10 +26,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from streamlit.web import cli
 
+    from pages import PAGES
+    from ui.lessons.files import load_lessons
+
+    load_lessons(arguments.lessons, set(PAGES))  # a mistake in one is reported now
     port = _free_port(arguments.host, arguments.port)
     models = tuple(map(tidy_name, arguments.model or [DEFAULT_MODEL]))
     _prepare(models, arguments.device, arguments.dtype)
-    Launch(models, arguments.device, arguments.token_limit, arguments.dtype).export()
+    Launch(
+        models, arguments.device, arguments.token_limit, arguments.dtype, arguments.lessons
+    ).export()
     everywhere = arguments.host in ("0.0.0.0", "::")
     address = "localhost" if everywhere else arguments.host
     print(f"Tokenwalk is starting at http://{address}:{port} (Ctrl-C stops it)", flush=True)

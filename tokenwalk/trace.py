@@ -23,8 +23,8 @@ from inference.arrays import Array, largest
 from inference.decoding import generation, sampler
 from inference.decoding.passes import Passes
 from inference.decoding.settings import parse_bias
+from inference.edits import parse_head
 from inference.reading import read_file
-from inference.run import parse_head
 from inference.text.messages import parse_messages
 from tokenwalk import options
 from viz.numbers import plural

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from inference import Message, Run, Sampling
 from inference.text.messages import format_messages
-from ui.link import EDITS, SAMPLING, write_draws, write_sampling
+from ui.link import SAMPLING, write_draws, write_sampling
 from ui.presets import Example
 from viz.markup import Go, go
 
@@ -16,7 +16,6 @@ NEW_TEXT = go(
     window=None,
     reroute=None,
 )
-NO_EDITS = Go(dict.fromkeys(EDITS))
 
 
 def use_prompt(text: str) -> Go:
@@ -40,6 +39,8 @@ def use_model(name: str | None) -> Go:
         layer=None,
         head=None,
         zero_heads=None,
+        scale=None,
+        patch=None,
         logit_bias=None,
         element=None,
         expert=None,

@@ -11,6 +11,8 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from ui import downloads
+
 WEB = Path(__file__).with_name("web")
 PREFIX = "/tokenwalk-assets"  # ui/web/boot.js knows it too
 
@@ -27,7 +29,11 @@ class _Revalidated(StaticFiles):
 
 
 def routes() -> list[BaseRoute]:
-    return [Route(f"{PREFIX}/plotly.min.js", _plotly), Mount(PREFIX, _Revalidated(directory=WEB))]
+    return [
+        Route(f"/{downloads.PREFIX}/{{key}}/{{name}}", downloads.serve),
+        Route(f"{PREFIX}/plotly.min.js", _plotly),
+        Mount(PREFIX, _Revalidated(directory=WEB)),
+    ]
 
 
 def _plotly(request: Request) -> Response:

@@ -16,6 +16,7 @@ class Launch:
     device: str = "auto"
     token_limit: int = MAX_TOKENS
     dtype: str = "float32"
+    lessons: str | None = None  # a folder of further lessons
 
     def export(self) -> None:
         os.environ[VARIABLE] = json.dumps(asdict(self))

@@ -12,11 +12,11 @@ from urllib.parse import parse_qsl
 from inference import Draw, Edits, InputError, Run, Sampling
 from inference.decoding.sampler import random_numbers
 from inference.decoding.settings import parse_bias
+from inference.edits import parse_dotted, parse_head, parse_patch, parse_scaling
 from inference.errors import quoted
 from inference.limits import MAX_TEXT_BYTES
 from inference.loading.hub import tidy_name
 from inference.reading import compact_json, parse_integer, parse_json, parse_number
-from inference.run import parse_dotted, parse_head
 from inference.text.messages import format_messages, parse_messages
 
 VERSION = 1
@@ -80,6 +80,18 @@ EDITS = {
         "zeroed_heads", lambda text, _: tuple(map(parse_head, text.split(","))), format_dotted
     ),
     "reroute": _Codec("rerouted", _swaps, format_dotted),
+    "scale": _Codec(
+        "scaled",
+        lambda text, _: tuple(map(parse_scaling, text.split(","))),
+        lambda each: ",".join(f"{a}.{b}*{x!r}" for a, b, x in each),
+    ),
+    "no_positions": _flag("no_positions"),
+    "no_mask": _flag("no_mask"),
+    "patch": _Codec(
+        "patch",
+        lambda text, _: parse_patch(text),
+        lambda p: f"{p.tap}:{p.layer}.{p.head}.{p.token}:{format_dotted([p.source])}",
+    ),
     "cache_bits": _Codec("cache_bits", parse_integer),
     "cache_rotation": _flag("cache_rotation"),
 }
@@ -94,7 +106,14 @@ RUN = {
 }
 FOCUS = ("token", "layer", "head")
 RUN_KEYS = ("v", "model", "prompt", "ids", "drawn", *RUN, *SAMPLING, *EDITS)
-SHARED_KEYS = (*RUN_KEYS, *FOCUS, "until")  # these go along to another page
+LESSON_KEYS = ("lesson", "lesson_text", "lesson_step", "answers", "student")
+SHARED_KEYS = (
+    *RUN_KEYS,
+    *FOCUS,
+    *LESSON_KEYS,
+    "until",
+    "present",
+)  # these go along to another page
 
 
 class NewerLinkError(InputError):
@@ -135,7 +154,11 @@ def write_link(run: Run) -> Params:
     if not run.messages:
         params["prompt"] = run.prompt
     params |= _write(run, Run(), RUN) | write_sampling(run.sampling)
-    return params | _write(run.edits, Edits(), EDITS) | write_draws(run.draws)
+    return params | write_edits(run.edits) | write_draws(run.draws)
+
+
+def write_edits(edits: Edits) -> Params:
+    return _write(edits, Edits(), EDITS)
 
 
 def write_sampling(settings: Sampling) -> Params:

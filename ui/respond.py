@@ -1,22 +1,27 @@
 """From a link to a whole screen. The server keeps nothing about a visitor between two calls."""
 
 import datetime
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from inference import InputError, Run, Sampling
+from inference import Edits, InputError, Run, Sampling
 from inference.analyses.generation import forced_draw, more_draws
 from inference.analyses.outline import Outline
 from inference.engine import Engine, NotReadyError
 from inference.errors import ConsentNeededError, ModelError
 from inference.reading import parse_integer
-from ui import actions, shell
+from ui import actions, export, shell
+from ui.edited import described, use_edits
 from ui.launch import Launch
-from ui.link import Params, format_dotted, read_link, unpack, write_link
+from ui.lessons import guide
+from ui.lessons.files import load_lessons
+from ui.link import Params, read_link, unpack, write_link
 from ui.parts import consent, part, progress
 from ui.presets import short_name
 from ui.prompt_bar import prompt_bar
-from ui.visit import WAIT, Menu, Page, RedirectError, Visit
+from ui.visit import WAIT, Fold, Menu, Page, RedirectError, Visit
 from ui.widgets import message, pill
 from viz.markup import Child, Go, Node, el, go
 
@@ -36,17 +41,31 @@ class Site:
     launch: Launch
     patience: float = WAIT
 
+    @cached_property
+    def pages(self) -> dict[str, Page]:
+        return {page.path: page for pages in self.menu.values() for page in pages}
+
+    @cached_property
+    def library(self) -> guide.Library:
+        return guide.Library(load_lessons(self.launch.lessons, set(self.pages)), set(self.pages))
+
     def respond(
         self, page: Page, params: Mapping[str, str], visitor: str, notices: Sequence[str] = ()
     ) -> Reply:
         try:
             link = read_link(unpack(params), self.launch.models[0])
         except InputError as error:
-            visit = Visit(self.engine, visitor, Run(model=self.launch.models[0]), {})
+            visit = Visit(self.engine, visitor, Run(model=self.launch.models[0]), self.library, {})
             afresh = pill("Start afresh", Go(dict.fromkeys(params)))
             return Reply(self._screen(page, visit, None, message(str(error), afresh)), None)
         visit = Visit(
-            self.engine, visitor, link.run, link.rest, [*notices, *link.problems], self.patience
+            self.engine,
+            visitor,
+            link.run,
+            self.library,
+            link.rest,
+            [*notices, *link.problems],
+            self.patience,
         )
         try:
             return self._reply(page, visit)
@@ -54,34 +73,50 @@ class Site:
             changed = _params(visit) | redirect.to.params
             kept = {name: value for name, value in changed.items() if value is not None}
             return self.respond(page, kept, visitor, visit.notices)
+        except Exception:  # a fault of ours: the shell stays, so the visitor can go elsewhere
+            logging.getLogger(__name__).exception("The page %r failed", page.path)
+            fault = message("This view failed; the server's log says why. Your run is kept.")
+            return Reply(self._screen(page, visit, None, fault), _params(visit))
 
     def _reply(self, page: Page, visit: Visit) -> Reply:
         known, waiting, refused = None, False, False
         body: Child
+        card, hidden = None, False
         try:
+            export.apply_run_file(visit)
             known = visit.outline
+            export.check_saved_model(visit)
             visit = _after_drawing(visit)
             known = visit.outline
             visit.options |= {"layer": str(visit.layer), "head": str(visit.head)}
+            card, hidden = guide.card(visit)
             body = _slide(page, visit)
         except NotReadyError as work:
             body, waiting = progress(visit, work), True
         except InputError as error:
             body, refused = _refusal(visit, error, self.launch.models[0], known), known is None
-        if known and not waiting:
-            body = (body, el("div.folds", _folds(page, visit)))
-        screen = self._screen(page, visit, known, body, refused)
+        if known and not waiting and not hidden:
+            folds = [*page.folds, export.export_fold(page, self.pages)]
+            body = (body, el("div.folds", _folds(page, folds, visit)))
+        screen = self._screen(page, visit, known, body, refused, card)
         return Reply(screen, _params(visit), visit.next_step, waiting)
 
     def _screen(
-        self, page: Page, visit: Visit, known: Outline | None, body: Child, refused: bool = False
+        self,
+        page: Page,
+        visit: Visit,
+        known: Outline | None,
+        body: Child,
+        refused: bool = False,
+        card: Node | None = None,
     ) -> Node:
         bar = prompt_bar(visit, known, refused)
         pickers = shell.pickers(visit, page.pickers) if known else None
         return el(
-            "div.screen",
+            f"div.screen.{'presenting' * visit.flag('present')}",
             shell.header(self.menu, page, visit.run.model, self.launch.models, known),
             bar,
+            el("div.guide", card),
             el(
                 "main",
                 el(
@@ -90,10 +125,10 @@ class Site:
                     _banners(visit, known),
                 ),
                 el("div.title", el("h1", page.question), pickers),
-                el("div.body", body),
+                el("div.body", body, inert="asking" in (card.attributes["class"] if card else "")),
                 key=page.path,
             ),
-            shell.footer(self.menu, page),
+            shell.footer(self.menu, page, visit.flag("present")),
         )
 
 
@@ -137,14 +172,12 @@ def _slide(page: Page, visit: Visit) -> Child:
     ]
 
 
-def _folds(page: Page, visit: Visit) -> Iterator[Node]:
+def _folds(page: Page, folds: Sequence[Fold], visit: Visit) -> Iterator[Node]:
     opened = visit.options.get("open", page.open_at_first).split(".")
-    for fold in page.folds:
+    for fold in folds:
         is_open = fold.name in opened
-        names = [name for name in opened if name and name != fold.name] + [fold.name] * (
-            not is_open
-        )
-        target = Go({"open": ".".join(names)}, reveal=None if is_open else fold.name)
+        names = sorted({*opened} ^ {fold.name}, reverse=True)
+        target = Go({"open": ".".join(filter(None, names))}, reveal=None if is_open else fold.name)
         button = el("button", fold.title, go=target, aria_expanded=str(is_open).lower())
         content = el("div.content", part(visit, fold.build)) if is_open else None
         yield el("section.fold", el("h2", button), content, data_fold=fold.name)
@@ -164,6 +197,8 @@ def _refusal(visit: Visit, error: InputError, default: str, known: Outline | Non
         ways.append(pill("Reset the sampler", actions.use_settings(Sampling())))
     if run.draws:
         ways.append(pill("Drop the generated tokens", actions.rewind(run, 0)))
+    if run.edits != Edits():
+        ways.append(pill("Undo the edits", use_edits(Edits())))
     if run.window:
         ways.append(pill("Use the full window", go(window=None)))
     if run.tools:
@@ -183,19 +218,10 @@ def _banners(visit: Visit, known: Outline | None) -> Iterator[Node]:
             " the CPU."
         )
         yield el("div.message.edited", el("p", text, role="status"))
-    edits, changes = visit.run.edits, []
-    if edits.zeroed_heads:
-        changes.append(f"switched off: head {format_dotted(edits.zeroed_heads).replace(',', ', ')}")
-    changes += [
-        f"token {at} goes to expert {new}, not {old}, in layer {layer}"
-        for layer, at, old, new in edits.rerouted
-    ]
-    if edits.cache_bits:
-        changes.append(
-            f"cache {'rotated and ' * edits.cache_rotation}rounded to {edits.cache_bits} bits"
-        )
-    if changes:
+    if changes := described(visit.run.edits):
         text = f"Every page shows an edited model ({'; '.join(changes)})."
         yield el(
-            "div.message.edited", el("p", text, role="status"), pill("Restore it", actions.NO_EDITS)
+            "div.message.edited",
+            el("p", text, role="status"),
+            pill("Restore it", use_edits(Edits())),
         )

@@ -15,6 +15,7 @@ KEYS = (
     ("N", "draw the next token"),
     ("U", "undo it"),
     ("E", "edit the prompt"),
+    ("P", "present, or stop presenting"),
 )
 
 
@@ -41,6 +42,8 @@ def header(
             dropdown(short_name(model), "Model", choices, el("div.consent", typed, key=model)),
             el("span", known.info.device.upper() if known else "…", title="The model runs here"),
             el("button", "Share", data_do="share", title="Copy a link to this view"),
+            el("button", "Export", go=Go({"open": "export"}, reveal="export")),
+            el("button", "Present", go=go(present=1), data_keys="p"),
             dropdown("Keys", "Keys", keys),
             el("button.theme", data_do="theme", aria_label="Switch between light and dark"),
         ),
@@ -52,7 +55,7 @@ def dropdown(text: str, name: str, *items: Child) -> Node:
     return el("details.dropdown", summary, el("div.menu", items), data_name=name)
 
 
-def footer(menu: Menu, page: Page) -> Node:
+def footer(menu: Menu, page: Page, presenting: bool) -> Node:
     """The steps of this section. The overview counts as the first step of the journey."""
     first, second, *others = menu.values()
     steps = next(group for group in (first + second, *others) if page in group)
@@ -69,6 +72,9 @@ def footer(menu: Menu, page: Page) -> Node:
             aria_label="Steps",
         ),
         el("div.next", onward),
+        el("button.present", "Stop presenting", go=go(present=None), data_keys="p Escape")
+        if presenting
+        else None,
     )
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from inference import InputError, Run, Walk
 from inference.analyses.outline import Outline, outline
@@ -17,6 +17,9 @@ from inference.text.token import Token
 from ui.link import Params
 from ui.presets import FIRST_LOOK
 from viz.markup import Go, Node, go
+
+if TYPE_CHECKING:
+    from ui.lessons.guide import Library
 
 R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
@@ -36,6 +39,7 @@ class Visit:
     engine: Engine
     visitor: str
     run: Run
+    library: "Library"
     options: Params  # every parameter that is not part of the run
     notices: list[str] = field(default_factory=list)
     patience: float = WAIT

@@ -1,5 +1,6 @@
 """The pieces that pages are laid out with. ui/web/*.css gives them their look."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import plotly.graph_objects as plotly
@@ -92,7 +93,7 @@ def chart(
     return el(
         f"figure.chart.{'fixed' * bool(height)}",
         figure=figure,
-        role="img",
+        role="group",
         aria_label=alt,
         data_click=",".join(click) or None,
         also=also,
@@ -102,7 +103,7 @@ def chart(
 
 def live(kind: str, data: Mapping[str, object], alt: str) -> Node:
     """A chart that ui/web/<kind>.js draws, and redraws while a slider is dragged."""
-    return el("figure.chart", live={"kind": kind, **data}, role="img", aria_label=alt, key=kind)
+    return el("figure.chart", live={"kind": kind, **data}, role="group", aria_label=alt, key=kind)
 
 
 def vector(name: Child, values: Array, colour: str, reach: float | None = None) -> Node:
@@ -193,8 +194,20 @@ def select(
     )
 
 
-def upload(label: str, name: str) -> Node:
-    return el("label.pill.upload", label, el("input", type="file", name=name))
+def upload(label: str, name: str, several: bool = False) -> Node:
+    """The parameter gets the file in base64; several files have commas between them."""
+    return el("label.pill.upload", label, el("input", type="file", name=name, multiple=several))
+
+
+def download(label: str, name: str, content: str) -> Node:
+    return el("button.pill", label, data_do="save", data_name=name, data_text=content)
+
+
+def prose(text: str) -> Node | None:
+    """A lesson's text. **Bold** and `code` are its only markup."""
+    pieces = re.split(r"\*\*(.+?)\*\*|`(.+?)`", text)
+    tags = ("span", "b", "code")
+    return el("p", [el(tags[i % 3], x) for i, x in enumerate(pieces) if x]) if text else None
 
 
 def message(text: str, *actions: Child) -> Node:

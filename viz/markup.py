@@ -16,6 +16,7 @@ class Go:
     page: str | None = None
     allow: str | None = None  # a model that this click agrees to download or open
     reveal: str | None = None  # a fold to scroll to
+    fresh: bool | None = None  # drop the page's own options, even if the page stays the same
 
     def as_json(self) -> str:
         return json.dumps({name: value for name, value in vars(self).items() if value is not None})
@@ -23,7 +24,13 @@ class Go:
     def __or__(self, other: "Go") -> "Go":
         page = self.page if other.page is None else other.page
         both = self.params | other.params
-        return Go(both, page, other.allow or self.allow, other.reveal or self.reveal)
+        return Go(
+            both,
+            page,
+            other.allow or self.allow,
+            other.reveal or self.reveal,
+            other.fresh or self.fresh,
+        )
 
 
 def go(page: str | None = None, **params: object) -> Go:

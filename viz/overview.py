@@ -38,7 +38,7 @@ def diagram(
     caption = f"Layer {layer}, head {head}  ·  first {VALUES} values of each vector"
     if len(shot.rows) < len(tokens):
         caption += f"  ·  tokens {shot.rows[0]}–{shot.rows[-1]} of {len(tokens):,}"
-    return el(
+    drawing = el(
         f"svg.flow.{playing}",
         [el("rect.sheet", x=228 + d, y=12 - d, width=702, height=334, rx=12) for d in (11, 5.5)],
         el("rect.sheet.front", x=228, y=12, width=702, height=334, rx=12),
@@ -57,10 +57,10 @@ def diagram(
         _prediction(shot, info, middles[shot.rows.index(position)]),
         _loop(middles[-1] + pitch / 2),
         viewBox="0 0 1216 380",
-        role="group",
-        aria_label="One pass through the model, with a row for each token",
         key=f"{playing}{len(tokens) if playing else ''}",
     )
+    name = "One pass through the model, with a row for each token"
+    return el("div.diagram", drawing, role="group", aria_label=name)
 
 
 def _headings(
@@ -138,7 +138,11 @@ def _row(
         strips,
         el(
             "g.stage",
-            [_weight(shot, i, j, y, height) for j in range(i + 1 if shot.gates is None else 2)],
+            [
+                _weight(shot, i, j, y, height)
+                for j, x in enumerate(_cells(shot)[i])
+                if j <= i or x or shot.gates is not None
+            ],
             style="--order:3",
         ),
         adds,

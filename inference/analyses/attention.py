@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -27,13 +26,6 @@ def full_attention(walk: Walk, layer: int) -> Attention:
     return attention
 
 
-def visible_keys(rows: Sequence[int], keys: Sequence[int], sliding: int | None) -> Array:
-    """[row, key]: what the mask lets each query see."""
-    back = np.array(rows)[:, None] - np.array(keys)
-    visible: Array = (back >= 0) & (back < (sliding or np.inf))
-    return visible
-
-
 @dataclass(frozen=True)
 class Head:
     rows: range  # the queries shown
@@ -41,6 +33,7 @@ class Head:
     keys: Array  # [key, d_head], after RoPE, for the whole text
     values: Array  # [key, d_head]
     scale: float
+    visible: Array  # [row, key]: what the mask lets each query see
     scores: Array  # [row, key], scaled but not masked
     weights: Array  # [row, key]
     output: Array  # [row, d_head], before any gate
@@ -55,6 +48,7 @@ def head(walk: Walk, layer: int, index: int, position: int) -> Head:
         keys=to_numpy(walk.trace.keys(layer)[kv_head]),
         values=to_numpy(walk.trace.values(layer)[kv_head]),
         scale=full_attention(walk, layer).scale,
+        visible=to_numpy(taps["mask"]) == 0,
         scores=to_numpy(taps["attn_scores"][index]),
         weights=to_numpy(taps["attn_weights"][index]),
         output=to_numpy(taps.get("head_mix", taps["head_out"])[index]),
@@ -69,11 +63,11 @@ def without_sink(weights: Array) -> Array:
     return shares
 
 
-def notable_keys(weights: Array, rows: range, always: list[int]) -> list[int]:
+def notable_keys(weights: Array, always: list[int]) -> list[int]:
     """The columns worth showing: all of a short text, else those that these rows read most."""
     if weights.shape[1] <= SIDE:
         return list(range(weights.shape[1]))
-    interest = weights.max(axis=0)[: rows.stop].astype(np.float64)
+    interest = weights.max(axis=0).astype(np.float64)
     interest[always] = np.inf
     return sorted(largest(interest, SIDE))
 
@@ -127,6 +121,7 @@ def joined(walk: Walk, layer: int, position: int) -> Joined:
     heads = taps["head_out"][:, 0].float()  # [head, d_head]
     columns = output.weight.reshape(-1, *heads.shape)  # [d_model, head, d_head]
     factor = to_numpy(block.after_attention.factor(taps["attn_result"][0]))  # 1 in most models
+    factor = factor * walk.run.edits.factor(layer, "layer")
     added = to_numpy(taps["attn_out"][0])
     return Joined(
         outputs=to_numpy(heads),

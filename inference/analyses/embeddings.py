@@ -9,6 +9,12 @@ from inference.errors import InputError, quoted
 from inference.text.token import Token
 from inference.workbench import Walk
 
+BANK = {
+    "word": "bank",
+    "first": "We fished from the muddy river bank",
+    "second": "She paid the cheque into her bank",
+}
+
 
 @dataclass(frozen=True)
 class Lookup:

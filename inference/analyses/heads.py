@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inference import progress
-from inference.analyses.attention import visible_keys, without_sink
+from inference.analyses.attention import without_sink
 from inference.arrays import Array, to_numpy
 from inference.workbench import Walk
 
@@ -36,9 +36,8 @@ def atlas(walk: Walk, hide_sink: bool) -> Pooled:
 def reading_weights(walk: Walk, prompt: str, layer: int) -> tuple[tuple[str, ...], Array]:
     """The tokens of a short text, and one layer's attention on it: the mean over the heads."""
     other = walk.with_prompt(prompt)
-    rows = range(len(other.ids))
-    weights = _weights(other, layer, rows, hide_sink=False).mean(axis=0)
-    visible = visible_keys(rows, rows, walk.info.layers[layer].window)
+    taps = other.trace.replay(layer, range(len(other.ids)), ["attn_weights", "mask"])
+    weights, visible = to_numpy(taps["attn_weights"].mean(dim=0)), to_numpy(taps["mask"]) == 0
     return tuple(token.label for token in other.tokens), np.where(visible, weights, np.nan)
 
 

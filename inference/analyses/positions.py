@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inference.analyses.attention import full_attention, visible_keys
+from inference.analyses.attention import full_attention
 from inference.analyses.logits import Candidate, likeliest
 from inference.arrays import Array, to_numpy
 from inference.errors import InputError
@@ -46,8 +46,8 @@ def rotation(walk: Walk, layer: int, head: int, position: int) -> Rotation:
         key=to_numpy(taps["k"][kv_head]),
         key_turned=to_numpy(taps["k_rope"][kv_head]),
         value=to_numpy(taps["v"][kv_head]),
-        frequencies=to_numpy(rope.frequencies),
-        magnitude=rope.magnitude,
+        frequencies=to_numpy(rope.frequencies) * (not walk.run.edits.no_positions),
+        magnitude=1.0 if walk.run.edits.no_positions else rope.magnitude,
         scale=attention.scale,
         scores=to_numpy(taps["attn_scores"][head, -1, keys.start : keys.stop]),
     )
@@ -68,7 +68,8 @@ def learned_positions(walk: Walk, position: int) -> LearnedPositions:
     return LearnedPositions(
         table=to_numpy(table[:, :48]),
         token=to_numpy(walk.model.embeddings[walk.ids[position]]),
-        position=to_numpy(table[position + walk.run.edits.first_position]),
+        position=to_numpy(table[position + walk.run.edits.first_position])
+        * (not walk.run.edits.no_positions),
         total=to_numpy(walk.trace.stream(0)[position]),
     )
 
@@ -101,7 +102,6 @@ class Reading:
 def reading(walk: Walk, prompt: str, layer: int, head: int) -> Reading:
     """One head's scores on a short text of its own, and what the model expects next."""
     other = walk.with_prompt(prompt)
-    scores = to_numpy(other.trace.replay(layer, range(len(other.ids)))["attn_scores"][head])
-    everything = range(len(scores))
-    visible = visible_keys(everything, everything, walk.info.layers[layer].window)
+    taps = other.trace.replay(layer, range(len(other.ids)))
+    scores, visible = to_numpy(taps["attn_scores"][head]), to_numpy(taps["mask"]) == 0
     return Reading(other.tokens, np.where(visible, scores, np.nan), likeliest(other, -1, 3))

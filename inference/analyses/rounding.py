@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from inference import progress
 from inference.decoding.generation import generate
 from inference.decoding.passes import Passes
+from inference.edits import CACHE_BITS
 from inference.model.info import ModelInfo
-from inference.run import CACHE_BITS
 from inference.text.token import Token
 from inference.traces import TraceStore
 from inference.workbench import Walk

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from inference.arrays import Array, to_numpy
-from inference.run import Edits
+from inference.edits import Edits
 
 if TYPE_CHECKING:
     from inference.model.transformer import Transformer
@@ -17,7 +17,7 @@ class Passes:
 
     def __init__(self, model: Transformer, edits: Edits, use_cache: bool = True) -> None:
         self.model = model
-        self.use_cache = use_cache
+        self.use_cache = use_cache and not edits.no_mask
         self.cache = model.empty_cache()
         self.positions: list[int] = []  # rows that came out of the model, pass by pass
         self.edits = edits

@@ -43,11 +43,12 @@ class Attention:
             q, k = self.head_norms[0](tap("q_raw", q)), self.head_norms[1](tap("k_raw", k))
         q, k, v = tap("q", q), tap("k", k), tap("v", v)
         if self.rope:
-            q = tap("q_rope", rotate(q, *places.turns(self.rope)))
-            k = tap("k_rope", rotate(k, *places.turns(self.rope)))
+            cos, sin = places.turns(self.rope)  # each [token, pair]
+            cos, sin = tap("cos", cos), tap("sin", sin)
+            q, k = tap("q_rope", rotate(q, cos, sin)), tap("k_rope", rotate(k, cos, sin))
         k, v = past.extend(tap("k_stored", k), tap("v_stored", v))  # now all tokens so far
 
-        mask = places.mask(self.window)
+        mask = tap("mask", places.mask(self.window))  # [query, key]
         if tap.watches("attn_scores", "attn_weights"):
             heads = attend(q, k, v, mask, self.scale, tap)
         else:  # the same result, without keeping a grid that nobody is looking at

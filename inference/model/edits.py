@@ -1,41 +1,76 @@
 """A run's edits, as functions on the taps they change."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 
+import torch
 from torch import Tensor
 
+from inference.edits import Edits, Patch
 from inference.model.rounding import round_rotated, round_vectors
 from inference.model.tap import Edit
-from inference.run import Edits
+
+SCALED_TAPS = {"ffn": ("ffn_out",), "layer": ("attn_out", "ffn_out")}
 
 
-def edits_by_tap(edits: Edits, n_layers: int, rows: Sequence[int]) -> dict[str, Edit]:
-    by_tap: dict[str, Edit] = {}
+def edits_by_tap(
+    edits: Edits, n_layers: int, rows: Sequence[int], donor: Tensor | None
+) -> dict[str, Edit]:
+    """For a pass over `rows`. `donor` is the patched tap's tensor on the second prompt."""
+    by_tap: dict[str, list[Edit]] = {}
+    for layer, name, edit in _each(edits, n_layers, rows, donor):
+        by_tap.setdefault(name if layer is None else f"layers.{layer}.{name}", []).append(edit)
+    return {name: partial(reduce, lambda x, edit: edit(x), each) for name, each in by_tap.items()}
+
+
+def _each(
+    edits: Edits, n_layers: int, rows: Sequence[int], donor: Tensor | None
+) -> Iterator[tuple[int | None, str, Edit]]:
+    if (patch := edits.patch) and donor is not None and patch.token in rows:
+        yield patch.layer, patch.tap, partial(_patched, patch, rows.index(patch.token), donor)
+    for layer, head in edits.zeroed_heads:
+        yield layer, "head_out", partial(_head_times, head, 0.0)
+    for layer, part, factor in edits.scaled:
+        if isinstance(part, int):
+            yield layer, "head_out", partial(_head_times, part, factor)
+        else:
+            yield from (
+                (layer, name, partial(torch.mul, other=factor)) for name in SCALED_TAPS[part]
+            )
+    for layer, token, old, new in edits.rerouted:
+        if token in rows:
+            yield layer, "experts", partial(_rerouted, rows.index(token), old, new)
+    if edits.no_positions:
+        yield None, "position_embedding", torch.zeros_like
     for layer in range(n_layers):
-        if heads := [head for at, head in edits.zeroed_heads if at == layer]:
-            by_tap[f"layers.{layer}.head_out"] = partial(_without, heads=heads)
-        swaps = [
-            (rows.index(at), a, b) for i, at, a, b in edits.rerouted if i == layer and at in rows
-        ]
-        if swaps:
-            by_tap[f"layers.{layer}.experts"] = partial(_rerouted, swaps=swaps)
+        if edits.no_positions:  # a turn by no angle at all
+            yield from ((layer, "cos", torch.ones_like), (layer, "sin", torch.zeros_like))
+        if edits.no_mask:
+            yield layer, "mask", torch.zeros_like
         if edits.cache_bits:
-            rounder = round_rotated if edits.cache_rotation else round_vectors
-            for name in ("k_stored", "v_stored"):
-                by_tap[f"layers.{layer}.{name}"] = partial(rounder, bits=edits.cache_bits)
-    return by_tap
+            rounder = partial(
+                round_rotated if edits.cache_rotation else round_vectors, bits=edits.cache_bits
+            )
+            yield from ((layer, "k_stored", rounder), (layer, "v_stored", rounder))
 
 
-def _without(head_out: Tensor, heads: list[int]) -> Tensor:
+def _head_times(head: int, factor: float, head_out: Tensor) -> Tensor:
     edited = head_out.clone()
-    edited[heads] = 0
+    edited[head] *= factor
     return edited
 
 
-def _rerouted(chosen: Tensor, swaps: list[tuple[int, int, int]]) -> Tensor:
+def _patched(patch: Patch, row: int, donor: Tensor, tensor: Tensor) -> Tensor:
+    edited = tensor.clone()
+    if tensor.dim() == 3:  # [head, token, d_head]
+        edited[patch.head, row] = donor[patch.head, patch.token]
+    else:
+        edited[row] = donor[patch.token]
+    return edited
+
+
+def _rerouted(row: int, old: int, new: int, chosen: Tensor) -> Tensor:
     edited = chosen.clone()
-    for row, old, new in swaps:
-        if new not in edited[row]:
-            edited[row, edited[row] == old] = new
+    if new not in edited[row]:
+        edited[row, edited[row] == old] = new
     return edited

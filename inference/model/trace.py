@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from inference.edits import Edits
 from inference.model.cache import KVCache, LayerCache, Rows, State
 from inference.model.delta import DeltaAttention
 from inference.model.positions import Places
 from inference.model.tap import EVERYTHING, Tap
 from inference.model.transformer import Transformer
-from inference.run import Edits
 
 
 @dataclass

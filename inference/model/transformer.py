@@ -1,11 +1,12 @@
 """The whole model: ids in, logits out."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
+from inference.edits import Edits, Patch
 from inference.model.block import Block
 from inference.model.cache import KVCache, LayerCache
 from inference.model.edits import edits_by_tap
@@ -13,7 +14,6 @@ from inference.model.linear import Linear
 from inference.model.norm import Norm
 from inference.model.positions import Places
 from inference.model.tap import Tap
-from inference.run import Edits
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Transformer:
     embedding_scale: float = 1.0
     logit_scale: float = 1.0
     logit_cap: float | None = None  # logits are squashed smoothly to stay within this
+    _donors: dict[Patch, Tensor] = field(default_factory=dict)
 
     @torch.inference_mode()
     def forward(self, ids: Sequence[int], cache: KVCache, tap: Tap, first: int = 0) -> Tensor:
@@ -54,7 +55,17 @@ class Transformer:
 
     def tap(self, edits: Edits, rows: Sequence[int], keep: Collection[str] = ()) -> Tap:
         """A tap for a pass over these rows: it makes a run's edits, and records what is named."""
-        return Tap(keep, edits_by_tap(edits, len(self.blocks), rows))
+        donor = self._donor(edits.patch) if edits.patch and edits.patch.token in rows else None
+        return Tap(keep, edits_by_tap(edits, len(self.blocks), rows, donor))
+
+    def _donor(self, patch: Patch) -> Tensor:
+        """The patched tap on the second prompt, in the unedited model. The last one is kept."""
+        if patch not in self._donors:
+            tap = Tap([patch.tap])
+            self.forward(patch.source[: patch.token + 1], self.empty_cache(), tap)
+            self._donors.clear()
+            self._donors[patch] = tap.recorded[f"layers.{patch.layer}.{patch.tap}"]
+        return self._donors[patch]
 
     def empty_cache(self) -> KVCache:
         return KVCache([LayerCache() for _ in self.blocks])

@@ -4,12 +4,12 @@ import numpy as np
 
 from inference import DEFAULT_MODEL
 from inference.analyses import heads
-from inference.analyses.attention import notable_keys, visible_keys
+from inference.analyses.attention import notable_keys
 from pages.attention import folds, linear
 from pages.attention.cell import Cell, chosen_cell, scaling, worked
 from ui import actions, presets
 from ui import widgets as w
-from ui.link import format_dotted
+from ui.edited import use_edits
 from ui.parts import part
 from ui.visit import Page, Slide, Visit
 from viz.atlas import atlas
@@ -32,9 +32,8 @@ def show(visit: Visit) -> Slide:
         "values": "× V",
     }
     step = visit.choice("step", list(steps), "softmax")
-    here = (visit.layer, visit.head)
-    zeroed = visit.run.edits.zeroed_heads
-    toggled = tuple(h for h in zeroed if h != here) if here in zeroed else (*zeroed, here)
+    is_off = not visit.run.edits.factor(visit.layer, visit.head)
+    toggled = use_edits(visit.run.edits.with_factor(visit.layer, visit.head, float(is_off)))
     return Slide(
         "A token's query is compared with the key of every token up to itself. The better the "
         "match, the more of that token's value it takes.",
@@ -50,8 +49,8 @@ def show(visit: Visit) -> Slide:
             w.toggle("Hide the first-token sink", "hide_sink", cell.hides_sink, "attention"),
             w.pill(
                 "Switch this head off",
-                go(zero_heads=format_dotted(toggled) or None),
-                here in zeroed,
+                toggled,
+                is_off,
             ),
             w.unfold("Find the previous-token head", "finder"),
             w.unfold("Show the code that ran", "code"),
@@ -110,8 +109,8 @@ def _atlas(visit: Visit) -> Node:
 def _matrix(visit: Visit, cell: Cell, step: str) -> list[Node]:
     head, rows = cell.head, cell.head.rows
     strongest = int(cell.shown_weights[cell.row].argmax())
-    keys = notable_keys(cell.shown_weights, rows, [cell.key, strongest])
-    visible = visible_keys(rows, keys, visit.info.layers[visit.layer].window)
+    keys = notable_keys(cell.shown_weights, [cell.key, strongest])
+    visible = head.visible[:, keys]
     is_share = step in ("softmax", "values")
     values = (cell.shown_weights if is_share else head.scores)[:, keys].astype(np.float64)
     if step == "dot":
@@ -156,7 +155,7 @@ def _matrix(visit: Visit, cell: Cell, step: str) -> list[Node]:
 def _finding(visit: Visit, cell: Cell) -> Node:
     query, key = w.named(visit.token, "query"), w.named(visit.tokens[cell.key], "key")
     back = visit.position - cell.key
-    if back < 0:
+    if back < 0 and cell.key not in cell.seen:
         return w.say(key, " comes after ", query, ", so the mask gives it no attention at all.")
     if cell.key not in cell.seen:
         return w.say(
@@ -165,7 +164,11 @@ def _finding(visit: Visit, cell: Cell) -> Node:
     share = w.strong(f"{cell.shown_weights[cell.row, cell.key]:.0%}", "attention")
     start = f"In layer {visit.layer}, head {visit.head}, "
     rest = " of the rest to " if cell.hides_sink else " of its attention to "
-    where = (key, f", {plural(back, 'token')} back.") if back else "itself."
+    where = (
+        (key, f", {plural(abs(back), 'token')} {'back' if back > 0 else 'ahead'}.")
+        if back
+        else "itself."
+    )
     if cell.hides_sink:
         start = f"With the first token's {cell.head.weights[cell.row, 0]:.0%} hidden, "
     sink = back > 1 and cell.key == 0 and cell.head.weights[cell.row, 0] > 0.5

@@ -44,8 +44,8 @@ def chosen_cell(visit: Visit) -> Cell:
     key = visit.index("key", len(visit.tokens), int(weights[row].argmax()))
     query = (f"query {visit.token.label}", found.queries[row], "query")
     key_vector = (f"key {visit.tokens[key].label}", found.keys[key], "key")
-    end = visit.position + 1
-    seen = range(max(0, end - (visit.info.layers[visit.layer].window or end)), end)
+    visible = np.flatnonzero(found.visible[row])
+    seen = range(int(visible[0]), int(visible[-1]) + 1)
     return Cell(found, row, key, seen, hides_sink, weights, query, key_vector)
 
 
@@ -125,7 +125,7 @@ def _mixing(visit: Visit, cell: Cell) -> Node:
         if others
         else None
     )
-    is_off = not output.any()
+    factor = visit.run.edits.factor(visit.layer, visit.head)
     return w.panel(
         ("What ", w.named(visit.token, "query"), " takes"),
         [
@@ -138,7 +138,7 @@ def _mixing(visit: Visit, cell: Cell) -> Node:
         w.sums(
             *terms,
             rest,
-            ("Switched off" if is_off else f"Output, dimension {at}", fixed(output[at])),
+            (f"Output, dimension {at}" + f", × {factor:g}" * (factor != 1), fixed(output[at])),
             colour="attention",
         ),
         aside="each value × its weight",

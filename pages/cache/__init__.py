@@ -3,7 +3,7 @@
 import pandas as pd
 
 from inference.analyses.cache import stored
-from pages.cache import experiments, rows
+from pages.cache import experiments, rounding, rows
 from ui import widgets as w
 from ui.source import code_fold
 from ui.tables import table
@@ -16,7 +16,7 @@ VIEWS = {
     "rows": ("The stored rows", rows.show),
     "off": ("Switch the cache off", experiments.switched_off),
     "reuse": ("Edit the prompt: which rows survive?", experiments.prefix_reuse),
-    "round": ("Round it to fewer bits", experiments.rounded),
+    "round": ("Round it to fewer bits", rounding.rounded),
 }
 
 
@@ -74,7 +74,7 @@ PAGE = Page(
     show,
     [
         Fold("sharing", "What more or fewer KV heads would need", _sharing),
-        Fold("rounding", "How the rounding works, and its numbers", experiments.rounding_numbers),
+        Fold("rounding", "How the rounding works, and its numbers", rounding.rounding_numbers),
         code_fold(
             "model.cache:LayerCache",
             "decoding.passes:Passes.prefill",

@@ -41,7 +41,7 @@ def show(visit: Visit) -> Slide:
     _play(visit, steps)
     passes = range(max(0, steps + 1 - PASSES_SHOWN), steps + 1)
     without = [n_prompt + step for step in passes]
-    cached = [1 if step else n_prompt for step in passes]
+    cached = without if visit.run.edits.no_mask else [1 if step else n_prompt for step in passes]
     grids = [
         w.stack(
             w.note(name),
@@ -81,7 +81,9 @@ def show(visit: Visit) -> Slide:
                 ),
             ),
         ),
-        w.say(
+        w.say("Without the causal mask these rows change with every new token, so none is reused.")
+        if visit.run.edits.no_mask
+        else w.say(
             "Up to this row the model has computed ",
             w.strong(plural(filled, "position"), "generated"),
             (
@@ -162,7 +164,9 @@ def _rows(visit: Visit, found: Stored) -> Node:
 
 def _read(visit: Visit, at: int, weight: float) -> Node:
     sliding = visit.info.layers[visit.layer].window
-    if at > visit.position:
+    if visit.run.edits.no_mask:
+        sliding = None
+    elif at > visit.position:
         return el("div.note", "masked")
     if sliding and visit.position - at >= sliding:
         return el("div.note", "outside the window", title="A server would drop this row.")

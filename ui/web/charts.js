@@ -1,6 +1,7 @@
 // Draws Plotly figures: those that the server sends, and live ones that a module here computes.
 import { moveBars } from "./drawing.js"
 import { go } from "./navigation.js"
+import { savers } from "./saving.js"
 import { recoloured } from "./theme.js"
 
 const CONFIG = {
@@ -27,6 +28,9 @@ const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => 
 
 export async function drawCharts(root) {
   const charts = [...root.querySelectorAll("figure.chart")]
+  for (const diagram of root.querySelectorAll(".diagram")) {
+    if (!diagram.querySelector(".savers")) diagram.append(savers(diagram))
+  }
   if (charts.length) await loaded
   for (const { live } of charts) if (live) modules[live.kind] ??= await import(`./${live.kind}.js`)
   const held = root.querySelectorAll("input[type=range]")
@@ -72,6 +76,7 @@ function draw(chart, dragged = {}, isPreview = false) {
   if (isNew) {
     chart.plot.on("plotly_click", ({ points }) => clicked(chart, points[0]))
     chart.plot.on("plotly_treemapclick", ({ points }) => (clicked(chart, points[0]), false))
+    chart.append(savers(chart))
     resized.observe(chart)
   }
   return done

@@ -2,6 +2,7 @@
 import { drawCharts, preview } from "./charts.js"
 import { make } from "./dom.js"
 import { base64, go, halt, isBusy, state } from "./navigation.js"
+import { save } from "./saving.js"
 import { toggleTheme } from "./theme.js"
 
 let root
@@ -20,6 +21,10 @@ export function listen(element) {
 export function refreshControls() {
   sliders().forEach(showValue)
   for (const item of root.querySelectorAll("[data-centre]")) centre(item)
+  for (const item of root.querySelectorAll("[data-focus]")) {
+    if (!item.offered) item.focus({ preventScroll: true })
+    item.offered = true
+  }
 }
 
 const sliders = () => root.querySelectorAll("input[type=range]")
@@ -39,15 +44,18 @@ const COMMANDS = {
     root.classList.add("halted")
     root.dataset.state = "ready"
   },
-  share() {
-    // The clipboard API needs HTTPS, which a classroom address does not have.
-    const copy = make("textarea", { value: location.href })
-    root.append(copy)
-    copy.select()
-    const copied = document.execCommand("copy")
-    copy.remove()
-    toast(copied ? "A link to this view is copied." : "Copy the address: it holds this view.")
-  },
+  share: () => copy(location.href, "A link to this view"),
+  copy: ({ text }) => copy(text, "The step"),
+  save: ({ name, text }) => save(name, text, "application/json"),
+}
+
+/** The clipboard API needs HTTPS, which a classroom address does not have. */
+function copy(value, what) {
+  const box = root.appendChild(make("textarea", { value }))
+  box.select()
+  const copied = document.execCommand("copy")
+  box.remove()
+  toast(copied ? `${what} is copied.` : "This browser does not allow copying.")
 }
 
 function onClick(event) {
@@ -56,7 +64,7 @@ function onClick(event) {
   root.querySelectorAll("details[open]").forEach((open) => (open.open = open === menu))
   if (event.target.matches(".bar .tokens")) root.querySelector("[data-keys=e]").click()
   if (!target) return
-  if (target.dataset.do) return COMMANDS[target.dataset.do]()
+  if (target.dataset.do) return COMMANDS[target.dataset.do](target.dataset)
   if (target.href && (event.ctrlKey || event.metaKey || event.shiftKey)) {
     target.search = location.search
     return
@@ -81,9 +89,11 @@ async function onChange({ target }) {
   if (!target.name || target.form) return
   target.held = false
   if (target.type !== "file") return commit(target, target.value)
-  const [file] = target.files
-  if (file && fits(file.size, file.name)) {
-    go({ params: { [target.name]: base64(await file.arrayBuffer()) } })
+  const files = [...target.files]
+  const size = files.reduce((sum, file) => sum + file.size, 0)
+  if (files.length && fits(size, files.length > 1 ? "The selection" : files[0].name)) {
+    const contents = await Promise.all(files.map((file) => file.arrayBuffer()))
+    go({ params: { [target.name]: contents.map(base64).join(",") } })
   }
   target.value = ""
 }
@@ -125,11 +135,12 @@ function onKey(event) {
     event.preventDefault()
     return target.form.requestSubmit()
   }
-  if (target.matches("input, textarea, select")) return
+  const isClicker = key.startsWith("Page") && target.matches(".lesson textarea")
+  if (target.matches("input, textarea, select") && !isClicker) return
   if (target.matches(".scrolling, pre") && /^(Arrow|Page)/.test(key)) return
   const pressed = ["Enter", " "].includes(key) && target.matches("[role=button]")
   const name = key.length === 1 ? key.toLowerCase() : key
-  const bound = [...root.querySelectorAll("[data-keys]:not(:disabled)")]
+  const bound = [...root.querySelectorAll("[data-keys]:not(:disabled, .presenting > header *)")]
   const control = pressed
     ? target
     : bound.find((each) => each.dataset.keys.split(" ").includes(name))

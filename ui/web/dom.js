@@ -36,7 +36,8 @@ export function make(tag, properties = {}, ...children) {
 
 function sameKind(a, b) {
   if (typeof a === "string" || typeof b === "string") return typeof a === typeof b
-  const kind = ([tag, { key, name, ...rest }]) => [tag, key, name, "table" in rest].join()
+  const kind = ([tag, { key, name, ...rest }]) =>
+    [tag, key, name, "table" in rest, rest.class === "diagram"].join()
   return kind(a) === kind(b)
 }
 

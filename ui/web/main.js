@@ -11,7 +11,7 @@ let shown = null // the tree that is on screen
 let shownPage = null
 
 listen(root)
-fitToWindow(root)
+addEventListener("resize", () => fitToWindow(root))
 
 export async function receive({ data, parentElement, setTriggerValue }) {
   const reply = JSON.parse(new TextDecoder().decode(data))
@@ -25,6 +25,7 @@ export async function receive({ data, parentElement, setTriggerValue }) {
   patch(root, root.firstChild, shown, reply.screen)
   shown = reply.screen
   shownPage = reply.page
+  fitToWindow(root)
   refreshControls(root)
   await drawCharts(root)
   settle(reply)

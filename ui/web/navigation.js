@@ -18,9 +18,12 @@ export function connect(element, poster) {
 export const isBusy = () => awaited !== null
 
 /** Carry out a `Go` from the server. */
-export async function go({ params = {}, page = state.page, allow, reveal: fold }, replace = false) {
+export async function go(
+  { params = {}, page = state.page, allow, reveal: fold, fresh },
+  replace = false,
+) {
   const kept = Object.entries(state.params).filter(
-    ([name]) => page === state.page || state.sharedKeys.includes(name),
+    ([name]) => (page === state.page && !fresh) || state.sharedKeys.includes(name),
   )
   const next = Object.entries({ ...Object.fromEntries(kept), ...params })
   const search = new URLSearchParams(next.filter(([, value]) => value !== null))

@@ -8,6 +8,10 @@ export function figure(live, { shift, gap }, chart, size) {
   const keyAt = live.positions.map((at, i) => (i === live.keys.length - 1 ? queryAt : at + shift))
   const keys = live.keys.map((key, i) => rotate(live, key, keyAt[i]))
   const scores = keys.map((key) => live.scale * key.reduce((sum, k, i) => sum + k * query[i], 0))
+  chart.rows = [
+    ["key", "position", "score"],
+    ...scores.map((x, i) => [live.labels[i], keyAt[i], x]),
+  ]
   const dialsWidth = size.width * 0.62
   const dials = drawDials(live, query, keys[live.chosen], dialsWidth, size.height)
   const table = drawScores(live, scores, keyAt, queryAt, dialsWidth + 10, size)

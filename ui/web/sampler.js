@@ -18,6 +18,10 @@ export function figure(live, settings, chart, size) {
     ...(live.adjustments ? [column(live, `After ${live.adjustments}`, unshaped(live))] : []),
     ...steps.map((step) => column(live, title(step.name, settings), step)),
   ]
+  chart.rows = [
+    ["token", ...columns.map(({ title }) => title)],
+    ...live.rows.map((row, i) => [label(live, row.place), ...columns.map((c) => c.chances[i])]),
+  ]
   const table = drawColumns(live, columns, winner.place, size)
   const line = drawRaffle(live, last, winner, size)
   announce(chart, finding(live, settings, steps, winner.place))

@@ -1,5 +1,6 @@
 // A table from ui/tables.py: a click on a column sorts by it.
 import { make } from "./dom.js"
+import { save } from "./saving.js"
 
 export function drawTable(element, table, column = null, sign = 1) {
   const order = table.values.map((_, row) => row)
@@ -27,13 +28,10 @@ export function drawTable(element, table, column = null, sign = 1) {
       { className: "scrolling", tabIndex: 0, role: "group", ariaLabel: table.name },
       grid,
     ),
-    make("button", { className: "pill", onclick: () => download(table) }, "Download CSV"),
+    make(
+      "button",
+      { className: "pill", onclick: () => save(`${table.name}.csv`, table.csv, "text/csv") },
+      "Download CSV",
+    ),
   )
-}
-
-function download({ name, csv }) {
-  const file = new Blob(["\ufeff", csv], { type: "text/csv" }) // the mark tells Excel it is UTF-8
-  const link = make("a", { href: URL.createObjectURL(file), download: `${name}.csv` })
-  link.click()
-  URL.revokeObjectURL(link.href)
 }

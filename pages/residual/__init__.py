@@ -1,19 +1,18 @@
 """The residual stream: adding up, the logit lens, and who gets the credit."""
 
 import numpy as np
-import pandas as pd
 
 from inference.analyses.logits import likeliest
-from inference.analyses.residual import Credit, additions, credit, lens, worked_norm
+from inference.analyses.residual import additions, lens
 from inference.arrays import largest
+from pages.residual.folds import credit_for_target, norm, numbers, parts_of
 from ui import widgets as w
 from ui.source import code_fold
-from ui.tables import table
 from ui.visit import Fold, Page, Slide, Visit
-from ui.worked import span_note, target
+from ui.worked import span_note
 from viz.charts import Series, candidate_bars, columns, grid, lines, mark_x, ranked_bars
 from viz.markup import Node
-from viz.numbers import digits, fixed, operand
+from viz.numbers import fixed, operand
 from viz.theme import axis, literal
 
 VIEWS = {
@@ -149,13 +148,9 @@ def _lens(visit: Visit) -> tuple[str, Node, Node]:
     )
 
 
-def _credit_for_target(visit: Visit) -> Credit:
-    return visit.ask(credit, visit.position, target(visit), visit.flag("centred"))
-
-
 def _credit(visit: Visit) -> tuple[str, Node, Node]:
-    found, layers = _credit_for_target(visit), range(visit.info.n_layers)
-    chosen, parts = found.chosen, _parts(found)
+    found, layers = credit_for_target(visit), range(visit.info.n_layers)
+    chosen, parts = found.chosen, parts_of(found)
     series = [
         Series("attention, all heads", layers, found.heads.sum(axis=1), "attention", clicks=layers),
         Series("FFN", layers, found.ffns, "ffn", clicks=layers),
@@ -219,94 +214,14 @@ def _credit(visit: Visit) -> tuple[str, Node, Node]:
     return lede, picture, finding
 
 
-def _parts(found: Credit) -> pd.DataFrame:
-    rows = [("embedding", found.embedding), ("biases", found.biases)]
-    rows += [(f"head {layer}.{head}", float(x)) for (layer, head), x in np.ndenumerate(found.heads)]
-    rows += [(f"FFN {layer}", float(x)) for layer, x in enumerate(found.ffns)]
-    return pd.DataFrame(rows, columns=["part", "logit"])
-
-
-def _norm(visit: Visit) -> Node:
-    info, found = visit.info, visit.ask(worked_norm, visit.layer, visit.position)
-    at = visit.index("dimension", info.d_model, 0)
-    centres = found.bias is not None or found.mean != 0
-    centred = found.stream.astype(np.float64) - found.mean
-    bias = "" if found.bias is None else f" + {operand(found.bias[at], 4)}"
-    return w.stack(
-        w.say(
-            "The stream grows, but a layer expects numbers of a steady size. So attention and the"
-            f" FFN each read a copy that went through {info.norm}. This is the one before attention"
-            f" in layer {visit.layer}."
-        ),
-        w.columns(
-            "1fr 1fr",
-            w.stack(
-                w.vector("stream", found.stream, "stream"),
-                w.vector("learned gain", found.gain, "muted"),
-                w.vector("normed", found.normed, "stream"),
-                w.slider("Dimension", "dimension", at, (0, info.d_model - 1, 1), eager=True),
-            ),
-            w.sums(
-                ("The mean, taken off every value", digits(found.mean)) if centres else None,
-                (f"Mean of the {info.d_model} squares", digits(float((centred**2).mean()), 6)),
-                (f"Add {found.epsilon:g}, take the root", digits(found.size, 6)),
-                (
-                    f"Dimension {at}: value ÷ that × gain",
-                    (
-                        f"{digits(centred[at])} ÷ {digits(found.size, 6)} ×"
-                        f" {operand(found.gain[at], 5)}{bias}"
-                    ),
-                ),
-                ("Recorded", fixed(found.normed[at], 4)),
-            ),
-        ),
-    )
-
-
-def _numbers(visit: Visit) -> Node:
-    found, layer = visit.ask(additions, visit.position), visit.layer
-    sums = {
-        "in": found.stream[layer],
-        "attention": found.attention[layer],
-        "FFN": found.ffn[layer],
-        "out": found.stream[layer + 1],
-    }
-    seen = visit.ask(lens, visit.position)
-    guesses = [layer[seen.rows.index(visit.position)] for layer in seen.best]
-    rows = [(i, c.token.label, c.probability, c.logit) for i, c in enumerate(guesses)]
-    return w.columns(
-        "5fr 4fr 3fr",
-        w.stack(
-            w.heading(f"The sum in layer {layer}"),
-            table(
-                pd.DataFrame({"dim": range(visit.info.d_model), **sums}),
-                "stream",
-                dict.fromkeys(sums, ".3f"),
-            ),
-        ),
-        w.stack(
-            w.heading("The lens at every layer"),
-            table(
-                pd.DataFrame(rows, columns=["layer", "guess", "chance", "logit"]),
-                "lens",
-                {"chance": ".1%"},
-            ),
-        ),
-        w.stack(
-            w.heading("Every part of the logit"),
-            table(_parts(_credit_for_target(visit)), "credit", {"logit": ".4f"}),
-        ),
-    )
-
-
 PAGE = Page(
     "residual",
     "Residual",
     "How does the answer build up, layer by layer?",
     show,
     [
-        Fold("norm", "The norm, worked through", _norm),
-        Fold("numbers", "The numbers", _numbers),
+        Fold("norm", "The norm, worked through", norm),
+        Fold("numbers", "The numbers", numbers),
         code_fold("model.block:Block.__call__", "model.norm:Norm"),
     ],
     pickers=("layer",),

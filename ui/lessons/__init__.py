@@ -1,0 +1,1 @@
+"""Lessons: their files, the card that leads through one, and marking."""
