@@ -41,6 +41,7 @@ def show(visit: Visit) -> Slide:
             {0: "off"},
         ),
         w.row(w.pill("Switch it off", go(factor=0 if factor else 1), not factor)),
+        el("div.gap"),
         w.heading("Remove"),
         w.row(
             w.toggle(
@@ -49,32 +50,20 @@ def show(visit: Visit) -> Slide:
             w.toggle("The causal mask", "no_mask", edits.no_mask),
         ),
     )
-    control = random_control(edits, visit.info, visit.run.sampling.seed)
-    before, after = (_outcome(visit, each) for each in (Edits(), edits))
-    sides = [
-        _side("Before", "the model as trained", before, before),
-        (
-            _side("After", "with your edits", after, before)
-            if edits != Edits()
-            else w.panel("After", w.say("Change something on the left."))
-        ),
-        (
-            _side("Control", "; ".join(described(control))[:60], _outcome(visit, control), before)
-            if control
-            else w.panel(
-                "Control",
-                w.say(
-                    "Once a part is changed, the same change to a random other part shows what any"
-                    " such damage does."
-                ),
-            )
-        ),
-    ]
+    is_edited = edits != Edits()
+    shown = edits if is_edited else edits.with_factor(layer, parts[which], 0)  # a preview
+    control = random_control(shown, visit.info, visit.run.sampling.seed)
+    runs = {"Before": Edits(), "After" if is_edited else "If it were off": shown}
+    runs |= {"Random control": control} if control else {}
+    found = {title: _outcome(visit, each) for title, each in runs.items()}
+    before, after, *_ = outcomes = list(found.values())
+    reach = max(each.prediction[0].probability for each in outcomes)
+    sides = [_side(title, runs[title], each, before, reach) for title, each in found.items()]
     return Slide(
         "A bright cell only shows what a head looks at. To learn what a part is for, change it, and"
         " compare with a random change of the same size.",
-        w.columns("300px 1fr 1fr 1fr", controls, sides),
-        _finding(before, after, edits != Edits()),
+        w.columns("300px" + " 1fr" * len(sides), controls, sides),
+        _finding(before, after, "With your edits" if is_edited else f"With {described(shown)[0]}"),
         [
             w.pill("A repeated sequence", actions.use_example(presets.REPEATED)),
             w.pill("Switch off five induction heads", go(cut="induction")),
@@ -106,13 +95,18 @@ def _outcome(visit: Visit, edits: Edits) -> Outcome:
     return visit.ask_about(replace(visit.run, edits=edits), outcome)
 
 
-def _side(title: str, aside: str, found: Outcome, before: Outcome) -> Node:
+def _side(title: str, edits: Edits, found: Outcome, before: Outcome, reach: float) -> Node:
     figure = candidate_bars(found.prediction, before.prediction[0].token.id)
+    figure.layout.xaxis.range = [0, 1.45 * reach]
+    what = "; ".join(described(edits)) or "the model as trained"
     return w.stack(
         w.heading(title),
-        w.note(aside),
+        el("p.note.one-line", what, title=what),
         w.chart(figure, f"Likeliest next tokens: {title}"),
-        el("p.sample", el("bdi", joined(found.continuation)), title="The greedy continuation"),
+        w.note("and greedily on:"),
+        el(
+            "p.sample.short", el("bdi", joined(found.continuation)), title="The greedy continuation"
+        ),
         (
             None
             if found.surprise is None
@@ -121,21 +115,17 @@ def _side(title: str, aside: str, found: Outcome, before: Outcome) -> Node:
     )
 
 
-def _finding(before: Outcome, after: Outcome, edited: bool) -> Node:
+def _finding(before: Outcome, after: Outcome, change: str) -> Node:
     old, new = before.prediction[0], after.prediction[0]
-    start = (
+    return w.say(
         "Unedited, the model gives ",
         w.named(old.token, "generated"),
-        f" {percent(old.probability)}.",
+        f" {percent(old.probability)}. {change}, ",
+        "it still" if new.token == old.token else w.named(new.token),
+        " leads, with ",
+        w.strong(percent(new.probability)),
+        ".",
     )
-    if not edited:
-        return w.say(start)
-    lead = (
-        " With your edits it still leads, with "
-        if new.token == old.token
-        else (" With your edits ", w.named(new.token), " leads, with ")
-    )
-    return w.say(start, lead, w.strong(percent(new.probability)), ".")
 
 
 def _patch(visit: Visit) -> Node:

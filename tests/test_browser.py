@@ -179,7 +179,7 @@ def test_typed_markup_stays_text(app):
 
 
 def test_bad_prompts_are_refused_and_kept(app):
-    app.open("attention", layer=999)
+    app.open("attention", layer=999, until=12)  # the message outlives the streaming
     assert app.messages == ["There is no layer 999: it runs from 0 to 29. Showing 11 instead."]
     noise = base64.b64encode(random.Random(0).randbytes(60_000)).decode()
     for text, cause in {

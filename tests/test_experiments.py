@@ -160,6 +160,8 @@ def test_the_page_shows_before_after_and_a_control(screens, tiny, open_run):
             open_run(tiny, edits=edits).trace.logits().softmax(-1).topk(5).values,
             1e-6,
         )
-    assert not np.allclose(screen.figure("Control").data[0].x, screen.figure("After").data[0].x)
+    assert not np.allclose(
+        screen.figure("Random control").data[0].x, screen.figure("After").data[0].x
+    )
     assert "FFN 1 off" in screen.follow({}, "logits").all("notices")[0].text
     assert "scale" not in screen.click("Restore it").params

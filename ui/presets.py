@@ -22,7 +22,9 @@ class Example:
 BARKING = Example("who was barking?", "The dog that we met today was barking")
 FRANCE = Example("a fact", "The capital of France is")
 GRAVITY = Example("as a chat", "What is gravity?", chat=True)
-REPEATED = Example("a repeated random sequence", "mango 7 violin fog tax owl mango 7 violin fog")
+REPEATED = Example(
+    "a repeated random sequence", "Words: plum violin fog tax owl iron plum violin fog"
+)
 EMOJI = Example("emoji", "猫🙂 I love pizza 🍕")
 JAPANESE = Example("Japanese", "猫がマットの上に座った。")
 CODE = Example("code", "def add(a, b):\n    return")

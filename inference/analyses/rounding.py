@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from inference import progress
 from inference.decoding.generation import generate
 from inference.decoding.passes import Passes
+from inference.decoding.settings import Sampling
 from inference.edits import CACHE_BITS
 from inference.model.info import ModelInfo
 from inference.text.token import Token
@@ -23,8 +24,10 @@ def bytes_per_token(info: ModelInfo, bits: int) -> int:
 
 
 def continuation(walk: Walk, bits: int, rotation: bool) -> tuple[Token, ...]:
-    """What the prompt leads to when generation runs on a cache rounded like this (0: exact)."""
-    start = _rounded(walk, bits, rotation).but(draws=(), max_new_tokens=LENGTH)
+    """Generation on a cache rounded like this (0: exact). Greedy: a raffle hides the cause."""
+    start = _rounded(walk, bits, rotation).but(
+        draws=(), max_new_tokens=LENGTH, sampling=Sampling(temperature=0)
+    )
     ids: list[int] = []
     for step in generate(start, Passes(start.model, start.run.edits).next_logits):
         progress.report("Generating", len(ids) / LENGTH)

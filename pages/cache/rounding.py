@@ -64,7 +64,7 @@ def rounded(visit: Visit) -> Slide:
             w.tabs("bits", {str(b): f"{b} bits" for b in CACHE_BITS}, str(bits), "key"),
             w.toggle("Rotate first", "rotate", rotation, "key"),
         ),
-        w.heading("On the exact cache"),
+        w.heading("On the exact cache", "always the likeliest token"),
         output(exact),
         w.heading(f"On {bits} bits"),
         output(text),

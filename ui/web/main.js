@@ -2,7 +2,7 @@
 import { drawCharts } from "./charts.js"
 import { listen, refreshControls } from "./controls.js"
 import { find, patch } from "./dom.js"
-import { accept, connect, settle } from "./navigation.js"
+import { accept, connect, settle, state } from "./navigation.js"
 import { applyTheme, fitToWindow } from "./theme.js"
 
 const root = Object.assign(document.createElement("div"), { className: "tokenwalk" })
@@ -22,6 +22,7 @@ export async function receive({ data, parentElement, setTriggerValue }) {
   applyTheme(reply.palette)
   document.title = reply.title
   if (reply.waiting && reply.page === shownPage) keepBody(reply.screen)
+  if (state.byItself) keepNotices(reply.screen)
   patch(root, root.firstChild, shown, reply.screen)
   shown = reply.screen
   shownPage = reply.page
@@ -36,6 +37,13 @@ function keepBody(screen) {
   const body = find(screen, "body")
   const last = find(shown, "body")[2].filter(([, { class: kind }]) => kind !== "progress")
   body[2] = [...last, ...body[2]]
+}
+
+/** The server says a thing once. It stays until the visitor, not a poll, moves on. */
+function keepNotices(screen) {
+  const notices = find(screen, "notices")
+  const said = find(shown, "notices")[2].filter(([, { class: kind }]) => kind === "message")
+  notices[2] = [...new Map([...said, ...notices[2]].map((n) => [JSON.stringify(n), n])).values()]
 }
 
 function loadStyles(name) {

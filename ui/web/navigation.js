@@ -19,7 +19,7 @@ export const isBusy = () => awaited !== null
 
 /** Carry out a `Go` from the server. */
 export async function go(
-  { params = {}, page = state.page, allow, reveal: fold, fresh },
+  { params = {}, page = state.page, allow, reveal: fold, fresh, byItself },
   replace = false,
 ) {
   const kept = Object.entries(state.params).filter(
@@ -31,7 +31,7 @@ export async function go(
   halt()
   root.classList.remove("halted")
   root.dataset.state = "busy"
-  state.params = Object.fromEntries(search)
+  Object.assign(state, { params: Object.fromEntries(search), byItself })
   reveal = fold ?? (replace ? reveal : null)
   awaited = { page, params: null }
   const from = state.page
@@ -66,7 +66,8 @@ export async function settle(reply) {
   root.querySelector(`[data-fold="${reveal}"]`)?.scrollIntoView({ block: "start" })
   halt()
   const goesOn = reply.next && !root.classList.contains("halted")
-  if (goesOn) timer = setTimeout(() => go(reply.next, true), reply.next.after * 1000)
+  if (goesOn)
+    timer = setTimeout(() => go({ ...reply.next, byItself: true }, true), reply.next.after * 1000)
   else reveal = null
   root.dataset.state = goesOn ? "working" : "ready"
 }
@@ -79,6 +80,7 @@ addEventListener("popstate", (event) => {
   if (!event.isTrusted) return // ours
   halt()
   awaited = null
+  state.byItself = false
   turn++
 })
 

@@ -28,6 +28,6 @@ export function recoloured(json) {
 
 /** Pages are laid out for 1280 × 720. On a larger screen all of it grows, for the back row. */
 export function fitToWindow(root) {
-  const [width, height] = root.querySelector(".presenting") ? [1200, 630] : [1280, 720]
+  const [width, height] = root.querySelector(".presenting") ? [1120, 630] : [1280, 720]
   root.style.setProperty("--scale", Math.max(1, Math.min(innerWidth / width, innerHeight / height)))
 }
