@@ -67,6 +67,7 @@ def test_trace_with_and_without_the_cache(trace, tiny):
     assert (cached["kv_cache_bytes"], uncached["kv_cache_bytes"]) == (23 * 2 * 3 * 2 * 8 * 4, 0)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_text_as_the_app(trace, screens):
     settings = {
         "temperature": 1.2,
@@ -94,6 +95,7 @@ def test_chat_messages_and_schema(trace, tmp_path):
     assert result["text"] in ("true", "false")
 
 
+@pytest.mark.slow
 def test_tensors_hold_every_position_fed(trace, tmp_path, expected, model):
     file = tmp_path / "out.safetensors"
     result = trace("The cat sat", "--model", model, "--max-new-tokens", 3, "--tensors", file)

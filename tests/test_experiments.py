@@ -33,6 +33,7 @@ def assert_edit(open_run, edits, wanted, model=SMOL):
     assert read_link(write_link(walk.run), model).run == walk.run
 
 
+@pytest.mark.slow
 def test_scaling_a_head_an_ffn_and_a_layer(open_run, reference):
     theirs, ids = reference(SMOL), open_run(SMOL, BARKING).ids
     layers, factors = theirs.model.layers, torch.ones(9, 64).index_fill(0, torch.tensor(8), 2.5)
@@ -48,6 +49,7 @@ def test_scaling_a_head_an_ffn_and_a_layer(open_run, reference):
     assert_edit(open_run, Edits(scaled=((13, 8, 2.5), (20, "ffn", 0.5), (6, "layer", 0.0))), wanted)
 
 
+@pytest.mark.slow
 def test_removing_positions(open_run, reference, model):
     theirs, ids = reference(model), open_run(model, BARKING).ids
     if model == GPT2:
@@ -73,6 +75,7 @@ def test_without_the_mask_nothing_is_cached(open_run, reference, screens):
 
 
 @pytest.mark.parametrize("tap", ["resid_pre", "head_out", "k", "v", "ffn_out"])
+@pytest.mark.slow
 def test_patching(open_run, reference, tap):
     theirs, layer = reference(SMOL), reference(SMOL).model.layers[13]
     ids, source = (open_run(SMOL, text).ids for text in (BARKING, SOURCE))
@@ -165,3 +168,11 @@ def test_the_page_shows_before_after_and_a_control(screens, tiny, open_run):
     )
     assert "FFN 1 off" in screen.follow({}, "logits").all("notices")[0].text
     assert "scale" not in screen.click("Restore it").params
+
+
+def test_worked_examples_still_add_up_in_an_edited_model(screens, tiny):
+    edits = {"patch": "resid_pre:2.0.4:9.8.7.6.5", "scale": "1.layer*0.5,1.3*2,0.ffn*3"}
+    screen = screens("residual", model=tiny, layer=1, open="numbers", **edits)
+    close(sum(screen.sum("Dimension")), screen.sum("Recorded")[0], 2e-3)
+    logit = screen.follow({"view": "credit"}).sum("The recorded logit")[0]
+    close(sum(screen.table("credit")["logit"]), logit, 2e-3)

@@ -84,6 +84,7 @@ def test_a_linear_layer_shows_transformers_own_state(screens, family, expected, 
 
 
 @pytest.mark.parametrize("kind", ["qwen3_5", "qwen3_5_moe"])
+@pytest.mark.slow
 def test_the_text_model_inside_a_full_checkpoint(bench, open_run, tmp_path, kind):
     vision = {
         "depth": 1,
@@ -165,6 +166,7 @@ def test_batches_and_placement_on_known_routing():
     assert (found.load.tolist(), found.sent.tolist()) == ([4, 2], [[0, 1], [1, 0]])
 
 
+@pytest.mark.slow
 def test_a_lora_adapter_equals_pefts_own_pass(screens, tiny, open_run, tmp_path):
     base = transformers.AutoModelForCausalLM.from_pretrained(tiny)
     config = peft.LoraConfig(r=3, target_modules="all-linear", init_lora_weights=False)

@@ -101,6 +101,7 @@ def test_tokens(page, ids):
     assert list(screen.figure("four units").data[0].x) == [37, 37, len(ids), 8]
 
 
+@pytest.mark.slow
 def test_embeddings(page, reference, model, ids, expected, open_run):
     screen, table = (
         page("embeddings", open="contexts"),
@@ -231,6 +232,7 @@ def test_heads_add_up_to_the_attention_output(page, inside):
     close([total, *screen.sum("Recorded")], added[added.abs().argmax()], 2e-3)
 
 
+@pytest.mark.slow
 def test_the_head_finder_finds_the_published_heads(open_run):
     def best(scores, count):
         return {divmod(int(i), scores.shape[1]) for i in np.argsort(-scores.ravel())[:count]}

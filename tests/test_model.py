@@ -87,6 +87,7 @@ def test_a_replayed_layer_equals_the_recorded_pass(open_run, model):
     close(replayed["attn_weights"], tap.recorded["layers.5.attn_weights"][:, [2, 6]], 1e-4)
 
 
+@pytest.mark.slow
 def test_twenty_tokens_take_23_positions_with_the_cache_and_270_without(open_run):
     walk = open_run(SMOL, "The capital of France", max_new_tokens=20)
     logits = {True: [], False: []}

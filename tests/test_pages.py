@@ -156,6 +156,7 @@ def test_each_stop_reason_is_one_click_away(screens, model):
         assert reason in start.click(button).finding
 
 
+@pytest.mark.slow
 def test_a_schema_shows_what_it_removed(screens, expected, bench):
     screen = screens("sampler", open="schema", schema='{"type": "boolean"}', until=9, temperature=0)
     steps, ids = screen.table("schema-steps"), bench.tokenizer(SMOL).encode("The cat sat on the")

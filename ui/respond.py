@@ -21,7 +21,7 @@ from ui.link import Params, read_link, unpack, write_link
 from ui.parts import consent, part, progress
 from ui.presets import short_name
 from ui.prompt_bar import prompt_bar
-from ui.visit import WAIT, Fold, Menu, Page, RedirectError, Visit
+from ui.visit import Fold, Menu, Page, RedirectError, Visit
 from ui.widgets import message, pill
 from viz.markup import Child, Go, Node, el, go
 
@@ -39,7 +39,6 @@ class Site:
     menu: Menu
     engine: Engine
     launch: Launch
-    patience: float = WAIT
 
     @cached_property
     def pages(self) -> dict[str, Page]:
@@ -65,7 +64,6 @@ class Site:
             self.library,
             link.rest,
             [*notices, *link.problems],
-            self.patience,
         )
         try:
             return self._reply(page, visit)

@@ -13,21 +13,18 @@ from inference.workbench import Walk
 
 @dataclass(frozen=True)
 class Additions:
-    """stream[n + 1] = stream[n] + attention[n] + ffn[n], for one token."""
+    """after = before + attention + ffn, for one token. Each is [layer, d_model]."""
 
-    stream: Array  # [layer + 1, d_model]
-    attention: Array  # [layer, d_model]
-    ffn: Array  # [layer, d_model]
+    before: Array  # the layer below's `after`, unless it was patched
+    attention: Array
+    ffn: Array
+    after: Array
 
 
 def additions(walk: Walk, position: int) -> Additions:
-    trace, n_layers = walk.trace, walk.info.n_layers
-    taps = [trace.replay(layer, [position], ("attn_out", "ffn_out")) for layer in range(n_layers)]
-    return Additions(
-        stream=np.stack([to_numpy(trace.stream(i)[position]) for i in range(n_layers + 1)]),
-        attention=np.stack([to_numpy(layer["attn_out"][0]) for layer in taps]),
-        ffn=np.stack([to_numpy(layer["ffn_out"][0]) for layer in taps]),
-    )
+    names = ("resid_pre", "attn_out", "ffn_out", "resid_post")
+    taps = [walk.trace.replay(layer, [position], names) for layer in range(walk.info.n_layers)]
+    return Additions(*(np.stack([to_numpy(layer[name][0]) for layer in taps]) for name in names))
 
 
 @dataclass(frozen=True)
@@ -82,6 +79,7 @@ class Credit:
     embedding: float  # a learned position included
     heads: Array  # [layer, head]; 0 where a layer has fewer heads than another
     ffns: Array  # [layer]
+    patched: float  # what a patch of the stream put in, less what it took out
     biases: float  # of attention's output matrices, the final norm and the unembedding
 
 
@@ -95,6 +93,10 @@ def credit(walk: Walk, position: int, token: int, centred: bool = False) -> Cred
     size = norm.size(norm.centre(trace.stream(-1)[position]))
     direction = to_numpy(norm.centre(row * norm.gain) / size).astype(np.float64)  # [d_model]
     layers = [joined(walk, layer, position) for layer in range(walk.info.n_layers)]
+    patch, patched = walk.run.edits.patch, 0.0
+    if patch and patch.tap == "resid_pre" and patch.layer and patch.token == position:
+        own = trace.replay(patch.layer - 1, [position], ["resid_post"])["resid_post"][0]
+        patched = float(to_numpy(trace.stream(patch.layer)[position] - own) @ direction)
     most = max(len(layer.shares) for layer in layers)
     biases = sum(float(layer.bias @ direction) for layer in layers)
     if norm.bias is not None:
@@ -107,5 +109,6 @@ def credit(walk: Walk, position: int, token: int, centred: bool = False) -> Cred
         embedding=float(to_numpy(trace.stream(0)[position]) @ direction),
         heads=np.stack([np.pad(x.shares @ direction, (0, most - len(x.shares))) for x in layers]),
         ffns=np.array([layer.ffn_added @ direction for layer in layers]),
+        patched=patched,
         biases=biases,
     )

@@ -39,7 +39,7 @@ def format_messages(messages: Sequence[Message]) -> str:
 def _message(item: Any, number: int) -> Message:
     if not isinstance(item, dict) or "role" not in item:
         raise InputError(f'Message {number} must be an object with a "role" and a "content".')
-    role, content = item["role"], item.get("content")
+    role, content = str(item["role"]).strip().lower(), item.get("content")
     if role not in ROLES:
         raise InputError(f"Message {number} has the role {quoted(role)}; use {', '.join(ROLES)}.")
     if content is None and item.get("tool_calls"):

@@ -43,12 +43,12 @@ def show(visit: Visit) -> Slide:
 
 def _sum(visit: Visit) -> tuple[str, Node, Node]:
     found, layer = visit.ask(additions, visit.position), visit.layer
-    before, after = found.stream[layer : layer + 2, :STRIP]
+    before, after = found.before[layer, :STRIP], found.after[layer, :STRIP]
     attention, ffn = found.attention[layer, :STRIP], found.ffn[layer, :STRIP]
     reach = float(np.abs([before, attention, ffn, after]).max())
     at = int((np.abs(attention) * np.abs(ffn)).argmax())
     layers = range(visit.info.n_layers)
-    lengths = [np.linalg.norm(x, axis=1) for x in (found.stream[1:], found.attention, found.ffn)]
+    lengths = [np.linalg.norm(x, axis=1) for x in (found.after, found.attention, found.ffn)]
     styles = (
         ("the stream after it", "stream", "solid"),
         ("attention adds", "attention", "dot"),
@@ -88,7 +88,7 @@ def _sum(visit: Visit) -> tuple[str, Node, Node]:
     )
     finding = w.say(
         f"Layer {layer} finds a vector of length ",
-        w.strong(fixed(float(np.linalg.norm(found.stream[layer])), 1), "stream"),
+        w.strong(fixed(float(np.linalg.norm(found.before[layer])), 1), "stream"),
         ". Attention adds one of ",
         w.strong(fixed(lengths[1][layer], 1), "attention"),
         " and the FFN one of ",
@@ -188,6 +188,7 @@ def _credit(visit: Visit) -> tuple[str, Node, Node]:
                 ),
                 (f"{len(found.ffns)} FFNs", fixed(found.ffns.sum())),
                 ("Biases", fixed(found.biases)),
+                ("The patch", fixed(found.patched)) if found.patched else None,
                 (
                     "Logit − mean logit"
                     if visit.flag("centred")

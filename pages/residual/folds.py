@@ -14,6 +14,7 @@ from viz.numbers import digits, fixed, operand
 
 def parts_of(found: Credit) -> pd.DataFrame:
     rows = [("embedding", found.embedding), ("biases", found.biases)]
+    rows += [("patch", found.patched)] * bool(found.patched)
     rows += [(f"head {layer}.{head}", float(x)) for (layer, head), x in np.ndenumerate(found.heads)]
     rows += [(f"FFN {layer}", float(x)) for layer, x in enumerate(found.ffns)]
     return pd.DataFrame(rows, columns=["part", "logit"])
@@ -63,10 +64,10 @@ def norm(visit: Visit) -> Node:
 def numbers(visit: Visit) -> Node:
     found, layer = visit.ask(additions, visit.position), visit.layer
     sums = {
-        "in": found.stream[layer],
+        "in": found.before[layer],
         "attention": found.attention[layer],
         "FFN": found.ffn[layer],
-        "out": found.stream[layer + 1],
+        "out": found.after[layer],
     }
     seen = visit.ask(lens, visit.position)
     guesses = [layer[seen.rows.index(visit.position)] for layer in seen.best]

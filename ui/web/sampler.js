@@ -51,7 +51,7 @@ function drawColumns(live, columns, winner, { width, height }) {
   const left = Math.min(186, width * 0.32)
   const others = live.ranked.length - rows.length
   const pitch = Math.min(44, (height - TOP - RAFFLE - 32) / (rows.length + (others > 0)))
-  const span = (width - left) / Math.max(columns.length, 3)
+  const span = (width - left) / columns.length
   const rowY = (i) => TOP + i * pitch
   const out = { bars: [], words: [] }
   const edge = { x: left - 62, align: "right", family: MONO, size: 15 }
