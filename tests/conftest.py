@@ -15,7 +15,6 @@ from inference.loading.hub import DOWNLOAD
 from tests.driving import Server, Tab, launch_chromium
 from tests.support import GPT2, SMOL, Screens, tiny_model
 
-
 if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads are very slow when they share a core
     os.environ["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 2) // 2))
     torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -28,6 +29,7 @@ class Server:
     """`command` is given the port as its next word, and then `more`."""
 
     def __init__(self, *more, command=SERVE, cwd=ROOT, port=None, **environment):
+        self.stop_signal = signal.SIGTERM
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the server
@@ -56,7 +58,7 @@ class Server:
     def __exit__(self, *_):
         family = self.family() if self.process.poll() is None else []
         if family:
-            self.process.terminate()
+            self.process.send_signal(self.stop_signal if os.name != "nt" else signal.SIGTERM)
         self.survivors = [p for p in psutil.wait_procs(family, timeout=15)[1] if _is_alive(p)]
         for process in self.survivors:
             process.kill()

@@ -14,6 +14,8 @@ from inference.beyond.sound import SAMPLE, read_sound
 from tests.conftest import missing
 from tests.support import Screens, close
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def guests(bench):
@@ -27,7 +29,6 @@ def guests(bench):
     return Screens(workbench)
 
 
-@pytest.mark.slow
 def test_a_blank_is_filled_as_transformers_pipeline_fills_it(guests):
     screen = guests("beyond", sentence="The ___ barked at the postman.")
     folder = guests.site.engine.bench.files(beyond.MASKED).weights()
@@ -41,7 +42,6 @@ def test_a_blank_is_filled_as_transformers_pipeline_fills_it(guests):
     assert "the limit here is 24" in guests("beyond", sentence="a " * 30 + "___").messages[0]
 
 
-@pytest.mark.slow
 def test_cross_attention_runs_from_output_to_input(guests):
     figure = guests("beyond", view="translate").figure("output to input")
     outputs, inputs = figure.layout.yaxis.ticktext, figure.layout.xaxis.ticktext
@@ -51,7 +51,6 @@ def test_cross_attention_runs_from_output_to_input(guests):
     assert [inputs[telling[outputs.index(word)]] for word in ("·ist", "·sehr")] == ["·is", "·very"]
 
 
-@pytest.mark.slow
 def test_whisper_hears_the_words_in_order(guests):
     samples, _ = soundfile.read(SAMPLE)
     stereo = io.BytesIO()

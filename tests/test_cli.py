@@ -16,6 +16,8 @@ from inference.sizing.known import KNOWN
 from tests.support import GPT2, SMOL, close
 from tokenwalk import cli
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -60,14 +62,14 @@ def test_trace_generates_nothing_by_default(trace):
 
 
 def test_trace_with_and_without_the_cache(trace, tiny):
-    words = ("The capital of France", "--model", tiny, "--max-new-tokens", 20)
+    # With top-k: this model's thousands of near-equal chances trade places by rounding alone.
+    words = ("The capital of France", "--model", tiny, "--max-new-tokens", 20, "--top-k", 5)
     cached, uncached = trace(*words), trace(*words, "--no-cache")
     assert cached["generated_ids"] == uncached["generated_ids"]
     assert (cached["positions_computed"], uncached["positions_computed"]) == (23, 270)
     assert (cached["kv_cache_bytes"], uncached["kv_cache_bytes"]) == (23 * 2 * 3 * 2 * 8 * 4, 0)
 
 
-@pytest.mark.slow
 def test_the_same_seed_gives_the_same_text_as_the_app(trace, screens):
     settings = {
         "temperature": 1.2,
@@ -95,7 +97,6 @@ def test_chat_messages_and_schema(trace, tmp_path):
     assert result["text"] in ("true", "false")
 
 
-@pytest.mark.slow
 def test_tensors_hold_every_position_fed(trace, tmp_path, expected, model):
     file = tmp_path / "out.safetensors"
     result = trace("The cat sat", "--model", model, "--max-new-tokens", 3, "--tensors", file)
@@ -143,7 +144,6 @@ def test_size(command, tmp_path):
     assert "124,439,808" in command("size", GPT2)[1]
 
 
-@pytest.mark.slow
 def test_verify(command, model):
     status, out, _ = command("verify", "--model", model)
     assert (status, out.count(" ok"), out.count("(limit 1e-04)")) == (0, 4, 2)
@@ -201,7 +201,6 @@ def in_a_process(*words, **environment):
     )
 
 
-@pytest.mark.slow
 def test_output_works_offline_on_a_console_that_is_not_utf8(bench):
     done = in_a_process(
         "-m",
@@ -222,7 +221,6 @@ def test_the_app_imports_neither_torch_nor_transformers():
     assert done.stdout.strip() == b"set()"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("page", ["architecture", "teaching"])
 def test_the_examples_in_the_docs_run(capsys, bench, page):
     text = (ROOT / f"docs/{page}.md").read_text("utf-8")

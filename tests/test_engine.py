@@ -12,6 +12,8 @@ from inference.bounded import BoundedCache
 from inference.engine import Engine, NotReadyError
 from inference.errors import ConsentNeededError
 
+pytestmark = pytest.mark.slow
+
 
 def where(_, ticket):
     return os.getpid(), time.monotonic()
@@ -53,7 +55,6 @@ def test_long_work_reports_progress_and_stops_when_nobody_waits(engine):
     assert engine.ask(where, Run(), "after", wait=30)[0] == engine.pid
 
 
-@pytest.mark.slow
 def test_it_comes_back_after_being_killed(engine):
     before = engine.ask(where, Run(), "before")[0]
     psutil.Process(before).kill()
@@ -65,7 +66,6 @@ def test_it_comes_back_after_being_killed(engine):
     assert engine.ask(where, Run(), "again")[0] == engine.pid
 
 
-@pytest.mark.slow
 def test_a_folder_opens_only_once_it_is_allowed(engine, tiny):
     with pytest.raises(ConsentNeededError):
         engine.ask(outline, Run(tiny))

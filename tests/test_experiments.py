@@ -16,6 +16,8 @@ from inference.edits import Patch
 from tests.support import BARKING, GPT2, SMOL, close
 from ui.link import read_link, write_link
 
+pytestmark = pytest.mark.slow
+
 SOURCE = "The cat that I saw there was sleeping"
 
 
@@ -33,7 +35,6 @@ def assert_edit(open_run, edits, wanted, model=SMOL):
     assert read_link(write_link(walk.run), model).run == walk.run
 
 
-@pytest.mark.slow
 def test_scaling_a_head_an_ffn_and_a_layer(open_run, reference):
     theirs, ids = reference(SMOL), open_run(SMOL, BARKING).ids
     layers, factors = theirs.model.layers, torch.ones(9, 64).index_fill(0, torch.tensor(8), 2.5)
@@ -49,7 +50,6 @@ def test_scaling_a_head_an_ffn_and_a_layer(open_run, reference):
     assert_edit(open_run, Edits(scaled=((13, 8, 2.5), (20, "ffn", 0.5), (6, "layer", 0.0))), wanted)
 
 
-@pytest.mark.slow
 def test_removing_positions(open_run, reference, model):
     theirs, ids = reference(model), open_run(model, BARKING).ids
     if model == GPT2:
@@ -75,7 +75,6 @@ def test_without_the_mask_nothing_is_cached(open_run, reference, screens):
 
 
 @pytest.mark.parametrize("tap", ["resid_pre", "head_out", "k", "v", "ffn_out"])
-@pytest.mark.slow
 def test_patching(open_run, reference, tap):
     theirs, layer = reference(SMOL), reference(SMOL).model.layers[13]
     ids, source = (open_run(SMOL, text).ids for text in (BARKING, SOURCE))
@@ -122,7 +121,6 @@ def test_patching_a_value_changes_all_three_of_its_query_heads(screens, open_run
     assert ((before - after).abs().amax((1, 2)) > 1e-4).nonzero().flatten().tolist() == [3, 4, 5]
 
 
-@pytest.mark.slow
 def test_induction_heads_matter_more_than_random_ones(open_run, bench):
     words = [
         t.text

@@ -20,6 +20,8 @@ from tests.conftest import missing
 from tests.support import BARKING, FAMILIES, HYBRID, SMOL, TINY, TINY_LLAMA, Screens, close
 from ui.presets import GRANITE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def family(make_tiny):
@@ -27,7 +29,6 @@ def family(make_tiny):
     return lambda kind: made.get(kind) or made.setdefault(kind, make_tiny(kind, **FAMILIES[kind]))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_verify_credit_and_bfloat16_on_every_family(family, open_run, kind):
     walk = open_run(family(kind), BARKING)
@@ -84,7 +85,6 @@ def test_a_linear_layer_shows_transformers_own_state(screens, family, expected, 
 
 
 @pytest.mark.parametrize("kind", ["qwen3_5", "qwen3_5_moe"])
-@pytest.mark.slow
 def test_the_text_model_inside_a_full_checkpoint(bench, open_run, tmp_path, kind):
     vision = {
         "depth": 1,
@@ -166,7 +166,6 @@ def test_batches_and_placement_on_known_routing():
     assert (found.load.tolist(), found.sent.tolist()) == ([4, 2], [[0, 1], [1, 0]])
 
 
-@pytest.mark.slow
 def test_a_lora_adapter_equals_pefts_own_pass(screens, tiny, open_run, tmp_path):
     base = transformers.AutoModelForCausalLM.from_pretrained(tiny)
     config = peft.LoraConfig(r=3, target_modules="all-linear", init_lora_weights=False)
@@ -231,7 +230,6 @@ def test_an_option_we_lack_is_refused_by_name(tmp_path, open_run, kind, option):
         _ = open_run(str(tmp_path)).info
 
 
-@pytest.mark.slow
 def test_granite_on_its_real_weights(monkeypatch):
     bench, kept = Workbench("cpu"), []
     try:

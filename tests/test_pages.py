@@ -19,6 +19,8 @@ from pages import PAGES
 from tests.support import AWKWARD, BARKING, FAMILIES, GPT2, SMOL, Screens, close, numbers
 from ui.source import source_of
 
+pytestmark = pytest.mark.slow
+
 VIEWS = {
     "": [{}, {"play": "decode"}],
     "attention": (
@@ -46,7 +48,6 @@ def open_everything(screens, path, **params):
         yield screen
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_every_page_opens_on_every_family(screens, make_tiny, kind):
     model = make_tiny(kind, **FAMILIES[kind])
@@ -60,7 +61,6 @@ def test_every_page_opens_on_every_family(screens, make_tiny, kind):
             )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "path", [path for path in PAGES if path not in ("beyond", "timing", "lessons")]
 )
@@ -74,7 +74,6 @@ def test_every_page_opens_on_awkward_runs(screens, tiny, path):
         assert list(open_everything(screens, path, model=tiny, **run))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "path",
     [path for path in PAGES if path not in ("timing", "cost", "beyond", "lessons", "experiments")],
@@ -108,7 +107,6 @@ def test_markup_stays_text_in_charts_tables_and_csv(screens, open_run):
     assert "0,'=," in tables[0].attributes["table"]["csv"]
 
 
-@pytest.mark.slow
 def test_a_600_token_prompt_is_windowed_labelled_and_small(screens, expected, open_run):
     prompt = " ".join(["The dog that we met today was barking"] * 75)
     screen = screens("attention", prompt=prompt, token=400, open="text")
@@ -144,7 +142,6 @@ def test_forcing_the_runner_up_keeps_the_old_branch(screens):
     assert second.click("Step back").params["ids"].split(".") == new[:3]
 
 
-@pytest.mark.slow
 def test_each_stop_reason_is_one_click_away(screens, model):
     start = screens("generate", model=model, open="stopping")
     for button, reason in {
@@ -156,7 +153,6 @@ def test_each_stop_reason_is_one_click_away(screens, model):
         assert reason in start.click(button).finding
 
 
-@pytest.mark.slow
 def test_a_schema_shows_what_it_removed(screens, expected, bench):
     screen = screens("sampler", open="schema", schema='{"type": "boolean"}', until=9, temperature=0)
     steps, ids = screen.table("schema-steps"), bench.tokenizer(SMOL).encode("The cat sat on the")
@@ -209,7 +205,6 @@ def test_prefix_reuse_is_counted(screens):
     assert (kept, kept + computed) == (36, total)
 
 
-@pytest.mark.slow
 def test_switching_the_cache_off(screens):
     screen = screens("cache", view="off").click("A 4-token prompt")
     assert screen.finding.startswith("The same 20 tokens from 23 positions against 270")
@@ -217,7 +212,6 @@ def test_switching_the_cache_off(screens):
     assert (screen.figure("computed: With the").data[0].z > 0).sum() == 23
 
 
-@pytest.mark.slow
 def test_fewer_bits_do_more_damage_and_rotation_less(open_run):
     text = (
         "The harbour was quiet that morning, and the fishermen sat mending their nets while gulls"
@@ -228,7 +222,6 @@ def test_fewer_bits_do_more_damage_and_rotation_less(open_run):
     assert all(found[bits, True] < found[bits, False] for bits in (4, 3, 2))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("view", ["request", "lengths", "stages", "roofline"])
 def test_timing_views_draw_what_they_measured(screens, tiny, view):
     screen = screens("timing", model=tiny, view=view)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import site
 import socket
 import subprocess
@@ -22,6 +23,7 @@ def test_a_restart_lands_on_the_same_view_and_leaves_no_process(tab, tiny):
     with Server("--model", tiny) as first:
         tab.url = first.url
         before = tab.open("cache", until=3, layer=1).text(".screen")
+        first.stop_signal = signal.SIGINT  # as Ctrl-C does; every other test sends SIGTERM
     assert first.survivors == []
     with Server("--model", tiny, port=first.port):
         tab.page.reload()

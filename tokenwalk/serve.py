@@ -4,6 +4,7 @@ import argparse
 import os
 import socket
 import sys
+from contextlib import suppress
 
 from inference import DEFAULT_MODEL, InputError
 from inference.loading.hub import ModelFiles, tidy_name
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from click import Abort
     from streamlit.web import cli
 
     from pages import PAGES
@@ -47,7 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
         "logger.hideWelcomeMessage": True,
     }
     words = [f"--{name}={value}" for name, value in flags.items()]
-    cli.main(["run", str(APP_FOLDER / "app.py"), *words], standalone_mode=False)
+    with suppress(Abort):  # Ctrl-C
+        cli.main(["run", str(APP_FOLDER / "app.py"), *words], standalone_mode=False)
     return 0
 
 
