@@ -40,8 +40,7 @@ def install(requirements: str, *more: str) -> None:
     has_pip = os.path.exists(PYTHON) and succeeds(PYTHON, "-c", "import pip")
     if not has_pip and not succeeds(sys.executable, "-m", "venv", str(ENVIRONMENT)):
         sys.exit("Cannot make an environment. On Debian or Ubuntu, install python3-venv first.")
-    pip = (PYTHON, "-m", "pip", "install", "--no-compile")  # most modules are never imported
-    if not succeeds(*pip, "-r", str(ROOT / requirements), *more):
+    if not succeeds(PYTHON, "-m", "pip", "install", "-r", str(ROOT / requirements), *more):
         sys.exit("The installation failed; pip says why above. The first start needs a network.")
     stamp.write_text(digest)
 

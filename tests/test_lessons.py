@@ -15,6 +15,8 @@ from ui.lessons import guide
 from ui.lessons.files import load_lessons, parse_lesson
 from ui.lessons.marking import read_number
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).with_name("samples")
 LESSON, ANSWERS, RUN = (
     (SAMPLES / name).read_text("utf-8")
@@ -49,7 +51,6 @@ def as_upload(text, encoding="utf-8"):
     return base64.b64encode(text.encode(encoding)).decode()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", LESSONS)
 def test_every_built_in_lesson_plays(screens, model, name, monkeypatch):
     monkeypatch.setattr("pages.timing.LENGTHS", (4, 8))

@@ -16,6 +16,8 @@ from inference.loading.hub import ModelFiles, tidy_name
 from inference.reading import parse_number, read_file
 from tests.support import GPT2, SMOL
 
+pytestmark = pytest.mark.slow
+
 TEXT = "  Café “prix”: 5 €\n\nfin \n"
 
 

@@ -10,6 +10,8 @@ from inference import InputError
 from inference.sizing.count import count
 from inference.sizing.known import KNOWN
 
+pytestmark = pytest.mark.slow
+
 LLAMA = KNOWN["Llama-3.1-8B"]
 
 
