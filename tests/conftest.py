@@ -41,7 +41,11 @@ def bench():
     return bench
 
 
-@pytest.fixture(scope="session", params=[SMOL, GPT2], ids=["smollm2", "gpt2"])
+@pytest.fixture(
+    scope="session",
+    params=[SMOL, pytest.param(GPT2, marks=pytest.mark.slow)],
+    ids=["smollm2", "gpt2"],
+)
 def model(request, bench):
     return request.param
 

@@ -59,6 +59,7 @@ LLAMA3 = {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0
         ("gpt2", {"scale_attn_weights": False, "tie_word_embeddings": False}),
     ],
 )
+@pytest.mark.slow
 def test_options_match_transformers(open_run, expected, make_tiny, kind, options):
     folder = make_tiny(kind, **options)
     walk = open_run(folder, BARKING)
@@ -72,6 +73,7 @@ def test_a_long_prompt_in_chunks_matches(open_run, reference, model):
     close(walk.trace.logits(), wanted, 1e-3)
 
 
+@pytest.mark.slow
 def test_gpt2_gives_the_published_continuation(open_run):
     walk = open_run(GPT2, "I enjoy walking with my cute dog", sampling=GREEDY, max_new_tokens=18)
     *_, end = generate(walk, Passes(walk.model, Edits()).next_logits)
@@ -98,6 +100,7 @@ def test_twenty_tokens_take_23_positions_with_the_cache_and_270_without(open_run
     assert cached.cache_bytes == 23 * 46_080 == 23 * walk.info.kv_bytes_per_token
 
 
+@pytest.mark.slow
 def test_reused_prefixes_give_fresh_results_through_any_branching(open_run, expected, tiny):
     walk, store, chance = open_run(tiny), TraceStore(10**8), random.Random(0)
     texts, traces = [(5,)], []

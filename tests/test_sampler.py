@@ -190,6 +190,7 @@ def assert_valid(open_run, model, schema, seeds, **settings):
 
 
 @pytest.mark.parametrize("schema", SCHEMAS)
+@pytest.mark.slow
 def test_constrained_noise_validates(open_run, tiny, schema):
     assert_valid(open_run, tiny, schema, range(5))
 
