@@ -35,7 +35,7 @@ TINY = {
 TINY_LLAMA = {"num_key_value_heads": 2, "head_dim": 8, "intermediate_size": 50}
 
 
-def tiny_model(folder, tokenizer, kind, **options):
+def tiny_model(folder, tokenizer, kind, stored=torch.float32, **options):
     """Noise on every parameter: default initialisation hides mistakes in norms and biases."""
     torch.manual_seed(0)
     fields = TINY | ({} if kind == "gpt2" else TINY_LLAMA) | options
@@ -44,7 +44,7 @@ def tiny_model(folder, tokenizer, kind, **options):
     )
     for parameter in model.parameters():
         parameter.data += 0.25 * torch.randn_like(parameter)
-    model.save_pretrained(folder)
+    model.to(stored).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 

@@ -41,6 +41,11 @@ class _Member:
 @torch.inference_mode()
 def feed_together(feeds: Sequence[Feed], lanes: Lanes) -> None:
     """As `trace.feed(ids)` for each, and their next logits too. All traces share one model."""
+    if len(feeds) == 1:  # alone, it may have a fused pass
+        ((trace, ids),) = feeds
+        trace.feed(ids)
+        trace.last_logits = trace.logits()
+        return
     taps, new_ids = {trace: trace.begin(len(ids)) for trace, ids in feeds}, dict(feeds)
     seated = lanes.seat([trace for trace, ids in feeds if len(ids) == 1])
     order = list(dict.fromkeys([*seated, *new_ids]))

@@ -6,6 +6,8 @@ from typing import TypeVar
 
 import torch
 
+from inference.fast.fused import FusedTransformer
+from inference.fast.layer import can_fuse, fused
 from inference.fast.parts import FastAttention, FastFeedForward, FastNorm, Stack, Stacked
 from inference.model.attention import Attention
 from inference.model.block import Block
@@ -34,7 +36,10 @@ def packed(shell: Transformer, blocks: list[Block]) -> Transformer:
         table = pool.submit(_unembedding, shell.unembedding)
         list(pool.map(pack, range(len(blocks))))
     norm = _norm(shell.final_norm)
-    return replace(shell, blocks=tuple(blocks), final_norm=norm, unembedding=table.result())
+    model = replace(shell, blocks=tuple(blocks), final_norm=norm, unembedding=table.result())
+    if not all(map(can_fuse, blocks)):
+        return model
+    return FusedTransformer(**vars(model), layers=tuple(map(fused, blocks)))
 
 
 def bytes_spared(model: Transformer) -> int:

@@ -78,12 +78,11 @@ class FastNorm(Norm):
     def __call__(self, x: Tensor) -> Tensor:
         if self.subtracts_mean:
             return torch.layer_norm(x, self.gain.shape, self.gain, self.bias, self.epsilon)
-        floor, gain = self._constants
-        normed: Tensor = x / torch.linalg.vector_norm(x, 2, -1, True).hypot_(floor)
-        return normed.mul_(gain) if self.bias is None else normed.mul_(gain).add_(self.bias)
+        normed = rms_normed(x, *self.constants)
+        return normed if self.bias is None else normed.add_(self.bias)
 
     @cached_property
-    def _constants(self) -> tuple[Tensor, Tensor]:
+    def constants(self) -> tuple[Tensor, Tensor]:
         width = len(self.gain)
         return self.gain.new_tensor((width * self.epsilon) ** 0.5), self.gain * width**0.5
 
@@ -97,14 +96,10 @@ class FastAttention(Attention):
             return super().project(x, places, tap)
         assert isinstance(self.query, Stacked)
         assert self.rope
-        rope, (n_heads, n_kv_heads) = self.rope, self._counts
-        cos, sin = places.once((rope, "whole heads"), lambda: _for_whole_heads(places, rope))
+        n_heads, n_kv_heads = self._counts
         heads = self.split_heads(self.query.stack.product(x))  # queries, keys, values
         both, v = heads.split_with_sizes([n_heads + n_kv_heads, n_kv_heads])
-        turned = both * cos
-        (new_x, new_y), (old_x, old_y) = turned.chunk(2, -1), both.chunk(2, -1)
-        new_x.addcmul_(old_y, sin, value=-1)
-        new_y.addcmul_(old_x, sin)
+        turned = turn_whole_heads(both, *whole_head_turns(places, self.rope))
         q, k = turned.split_with_sizes([n_heads, n_kv_heads])
         return q, tap("k_stored", k), tap("v_stored", v)
 
@@ -124,6 +119,23 @@ class FastFeedForward(FeedForward):
         return self.project(silu(self.expand(x), inplace=True).mul_(self.content(x)))
 
 
-def _for_whole_heads(places: Places, rope: Rope) -> tuple[Tensor, Tensor]:
-    cos, sin = places.turns(rope)
-    return torch.cat([cos, cos], dim=-1), sin  # [token, d_head] and [token, pair]
+def rms_normed(x: Tensor, floor: Tensor, gain: Tensor) -> Tensor:
+    normed: Tensor = x / torch.linalg.vector_norm(x, 2, [-1], True).hypot_(floor)
+    return normed.mul_(gain)
+
+
+def whole_head_turns(places: Places, rope: Rope) -> tuple[Tensor, Tensor]:
+    def make() -> tuple[Tensor, Tensor]:
+        cos, sin = places.turns(rope)
+        return torch.cat([cos, cos], dim=-1), sin  # [token, d_head] and [token, pair]
+
+    return places.once((rope, "whole heads"), make)
+
+
+def turn_whole_heads(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    turned = heads * cos
+    new_x, new_y = turned.chunk(2, -1)
+    old_x, old_y = heads.chunk(2, -1)
+    new_x.addcmul_(old_y, sin, value=-1)
+    new_y.addcmul_(old_x, sin)
+    return turned

@@ -50,17 +50,17 @@ class Narrow(Product):
     value_bytes = 2
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        scale, self.bias = _scale(weight), bias
-        self._packed = torch.ops.quantized.linear_prepack_fp16(weight * scale, bias)
-        self._unscale = weight.new_tensor(1 / scale)
+        self.scale, self.bias = _scale(weight), bias
+        self.packed = torch.ops.quantized.linear_prepack_fp16(weight * self.scale, bias)
+        self._unscale = weight.new_tensor(1 / self.scale)
         self._multiply = torch.ops.quantized.linear_dynamic_fp16.default
 
     def __call__(self, x: Tensor) -> Tensor:
-        out: Tensor = self._multiply(x * self._unscale, self._packed)
+        out: Tensor = self._multiply(x * self._unscale, self.packed)
         return out
 
     def weight(self) -> Tensor:
-        scaled: Tensor = torch.ops.quantized.linear_unpack_fp16(self._packed)[0]
+        scaled: Tensor = torch.ops.quantized.linear_unpack_fp16(self.packed)[0]
         return scaled * self._unscale
 
     @staticmethod

@@ -25,13 +25,23 @@ class Rows:
         return 0 if self._buffer is None else self._buffer.untyped_storage().nbytes()
 
     def append(self, rows: Tensor) -> Tensor:
-        *others, count, width = rows.shape
-        if not self.has_room(self.length + count):
-            self.move_to(rows.new_empty(*others, self.length + count + SPARE, width))
-        assert self._buffer is not None
-        self._buffer.narrow(-2, self.length, count).copy_(rows)
+        count = rows.shape[-2]
+        self.reserve(rows, rows.shape).narrow(-2, self.length, count).copy_(rows)
         self.length += count
         return self.filled
+
+    def reserve(self, like: Tensor, shape: Sequence[int]) -> Tensor:
+        """The whole tensor, once it has room for new rows of this shape."""
+        *others, count, width = shape
+        if not self.has_room(self.length + count):
+            self.move_to(like.new_empty(*others, self.length + count + SPARE, width))
+        assert self._buffer is not None
+        return self._buffer
+
+    def spare(self, count: int) -> Tensor:
+        """Where the next rows will go, if room has been made for them."""
+        assert self._buffer is not None
+        return self._buffer.narrow(-2, self.length, count)
 
     def has_room(self, total: int) -> bool:
         return self._buffer is not None and total <= self._buffer.shape[-2]

@@ -15,6 +15,7 @@ class Tap:
     edits: Mapping[str, Edit] = field(default_factory=dict)  # by full name: "layers.3.head_out"
     recorded: dict[str, Tensor] = field(default_factory=dict)  # by full name
     prefix: str = ""
+    room: Tensor | None = None  # [depth, token, d_model]: a fused pass records the streams here
 
     def __call__(self, name: str, tensor: Tensor) -> Tensor:
         if self.edits and (edit := self.edits.get(self.prefix + name)):

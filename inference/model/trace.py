@@ -33,6 +33,7 @@ class Trace:
     def feed(self, ids: Sequence[int]) -> None:
         """Compute more tokens. The rows of the earlier ones stay as they are."""
         tap = self.begin(len(ids))
+        tap.room = self.streams.spare(len(ids))
         last = self.model.forward(ids, self.cache, tap, self.edits.first_position)
         self.record(ids, *recordings(self.model, tap, last))
 
@@ -138,7 +139,10 @@ class Trace:
 def recordings(model: Transformer, tap: Tap, last: Tensor) -> tuple[Tensor, dict[int, Tensor]]:
     """What a trace keeps of a pass: the stream [depth, token, d_model], and the picks by layer."""
     layers, recorded = range(len(model.blocks)), tap.recorded
-    streams = torch.stack([*(recorded[f"layers.{i}.resid_pre"] for i in layers), last])
+    streams = recorded.get("streams")  # a fused pass has written them in one piece
+    if streams is None:
+        each = [*(recorded[f"layers.{i}.resid_pre"] for i in layers), last]
+        streams = torch.stack(each, out=tap.room)
     picks = {i: recorded[name] for i in layers if (name := f"layers.{i}.experts") in recorded}
     return streams, picks
 
