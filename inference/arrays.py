@@ -17,6 +17,38 @@ def to_numpy(tensor: Tensor) -> Array:
     return (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
 
 
+def to_host(*tensors: Tensor | None) -> list[Any]:
+    """All of a request's results in one copy, since each copy makes the host wait for a GPU.
+
+    A tensor with no axes arrives as a plain number, and None stays None. Whole numbers travel as
+    float32, which holds them exactly up to 16 million.
+    """
+    import torch
+
+    flat = [x.flatten().float() for x in tensors if x is not None]
+    parcel, start = to_numpy(torch.cat(flat)) if flat else np.empty(0), 0
+    arrived: list[Any] = []
+    for tensor in tensors:
+        if tensor is None:
+            arrived.append(None)
+            continue
+        array = parcel[start : start + tensor.numel()].reshape(tensor.shape)
+        if not tensor.is_floating_point():
+            array = array.astype(bool if tensor.dtype == torch.bool else np.int64)
+        arrived.append(array if array.ndim else array.item())
+        start += tensor.numel()
+    return arrived
+
+
+def to_host_by_name(**tensors: Tensor | None) -> dict[str, Any]:
+    return dict(zip(tensors, to_host(*tensors.values()), strict=True))
+
+
+def precise(tensor: Tensor) -> Tensor:
+    """In float64, except on Apple's GPUs, which have none."""
+    return tensor.float() if tensor.is_mps else tensor.double()
+
+
 def softmax(scores: Array) -> Array:
     """Turn scores into shares that add up to 1. Subtracting the best avoids overflow."""
     powers: Array = np.exp(scores - scores.max(axis=-1, keepdims=True).astype(np.float64))

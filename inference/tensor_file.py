@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from inference import progress
-from inference.arrays import Array, to_numpy
+from inference.arrays import Array, to_host, to_numpy
 from inference.errors import InputError
 from inference.model.trace import Trace
 
@@ -75,6 +75,6 @@ def _header(trace: Trace, only: int | None) -> dict[str, Any]:
 def _contents(trace: Trace, only: int | None) -> Iterator[Array]:
     rows = range(len(trace.ids))
     for layer in progress.counted(_layers(trace, only), "Writing tensors"):
-        yield from map(to_numpy, trace.replay(layer, rows, BY_TOKEN + BY_HEAD).values())
+        yield from to_host(*trace.replay(layer, rows, BY_TOKEN + BY_HEAD).values())
     for chunk in trace.stream(-1).split(256) if only is None else ():  # type: ignore[no-untyped-call]
         yield to_numpy(trace.model.logits(chunk))

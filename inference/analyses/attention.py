@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inference.arrays import Array, largest, to_numpy, window
+from inference.arrays import Array, largest, to_host_by_name, window
 from inference.errors import InputError
 from inference.workbench import Walk
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from inference.model.attention import Attention
 
 SIDE = 12  # the most rows and columns that stay readable with a number in each cell
@@ -42,17 +44,16 @@ class Head:
 def head(walk: Walk, layer: int, index: int, position: int) -> Head:
     rows, kv_head = window(position, len(walk.ids), SIDE), walk.info.kv_head(index)
     taps = walk.trace.replay(layer, rows)
-    return Head(
-        rows=rows,
-        queries=to_numpy(taps.get("q_rope", taps["q"])[index]),
-        keys=to_numpy(walk.trace.keys(layer)[kv_head]),
-        values=to_numpy(walk.trace.values(layer)[kv_head]),
-        scale=full_attention(walk, layer).scale,
-        visible=to_numpy(taps["mask"]) == 0,
-        scores=to_numpy(taps["attn_scores"][index]),
-        weights=to_numpy(taps["attn_weights"][index]),
-        output=to_numpy(taps.get("head_mix", taps["head_out"])[index]),
+    arrays = to_host_by_name(
+        queries=taps.get("q_rope", taps["q"])[index],
+        keys=walk.trace.keys(layer)[kv_head],
+        values=walk.trace.values(layer)[kv_head],
+        visible=taps["mask"] == 0,
+        scores=taps["attn_scores"][index],
+        weights=taps["attn_weights"][index],
+        output=taps.get("head_mix", taps["head_out"])[index],
     )
+    return Head(rows=rows, scale=full_attention(walk, layer).scale, **arrays)
 
 
 def without_sink(weights: Array) -> Array:
@@ -92,14 +93,14 @@ def projection(
     matrix = {"q": attention.query, "k": attention.key, "v": attention.value}[which]
     start = (index if which == "q" else walk.info.kv_head(index)) * attention.d_head
     taps = walk.trace.replay(layer, [position])
-    return Projection(
-        normed=to_numpy(taps["attn_in"][0]),
-        row=to_numpy(matrix.weight[start + element]),
-        bias=0.0 if matrix.bias is None else float(matrix.bias[start + element]),
-        whole=to_numpy(taps.get(f"{which}_raw", taps[which])[:, 0].flatten()),
-        is_normed_next=f"{which}_raw" in taps,
-        start=start,
+    arrays = to_host_by_name(
+        normed=taps["attn_in"][0],
+        row=matrix.weight[start + element],
+        bias=None if matrix.bias is None else matrix.bias[start + element],
+        whole=taps.get(f"{which}_raw", taps[which])[:, 0].flatten(),
     )
+    arrays["bias"] = arrays["bias"] or 0.0
+    return Projection(is_normed_next=f"{which}_raw" in taps, start=start, **arrays)
 
 
 @dataclass(frozen=True)
@@ -115,19 +116,23 @@ class Joined:
 
 
 def joined(walk: Walk, layer: int, position: int) -> Joined:
+    return Joined(**to_host_by_name(**joined_tensors(walk, layer, position)))
+
+
+def joined_tensors(walk: Walk, layer: int, position: int) -> dict[str, Tensor]:
+    """The fields of `Joined`, still on the model's device."""
     block = walk.model.blocks[layer]
     output, keep = block.attention.output, ("head_out", "attn_result", "attn_out", "ffn_out")
     taps = walk.trace.replay(layer, [position], keep)
-    heads = taps["head_out"][:, 0].float()  # [head, d_head]
+    heads, added = taps["head_out"][:, 0].float(), taps["attn_out"][0]  # [head, d_head], [d_model]
     columns = output.weight.reshape(-1, *heads.shape)  # [d_model, head, d_head]
-    factor = to_numpy(block.after_attention.factor(taps["attn_result"][0]))  # 1 in most models
+    factor = block.after_attention.factor(taps["attn_result"][0]).float()  # 1 in most models
     factor = factor * walk.run.edits.factor(layer, "layer")
-    added = to_numpy(taps["attn_out"][0])
-    return Joined(
-        outputs=to_numpy(heads),
-        shares=to_numpy((columns * heads).sum(dim=-1).T) * factor,
-        bias=np.zeros_like(added) if output.bias is None else to_numpy(output.bias) * factor,
-        rescaled=bool((factor != 1).any()),
-        added=added,
-        ffn_added=to_numpy(taps["ffn_out"][0]),
-    )
+    return {
+        "outputs": heads,
+        "shares": (columns * heads).sum(dim=-1).T * factor,
+        "bias": added.new_zeros(len(added)) if output.bias is None else output.bias * factor,
+        "rescaled": (factor != 1).any(),
+        "added": added,
+        "ffn_added": taps["ffn_out"][0],
+    }

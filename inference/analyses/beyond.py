@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
-from inference.arrays import Array, largest, softmax, to_numpy
+from inference.arrays import Array, largest, softmax, to_host
 from inference.beyond.guest import MAX_TOKENS, Guest, guest
 from inference.beyond.sound import RATE, SAMPLE, read_sound
 from inference.errors import InputError
@@ -33,11 +34,12 @@ def fill_blank(walk: Walk, text: str) -> Filled:
     masked = guest(walk, MASKED, "AutoModelForMaskedLM", 270)
     ids = masked.encode(text.replace(BLANK, "[MASK]"))
     result = masked.model(ids, output_attentions=True)
-    labels = _labels(masked, ids[0].tolist())
-    blank = labels.index("[MASK]")
-    chances = softmax(to_numpy(result.logits[0, blank]))
+    mask_id = masked.tokenizer.convert_tokens_to_ids("[MASK]")
+    at_blank = (ids[0] == mask_id).int().argmax(dim=0, keepdim=True)
+    ids, logits, weights = to_host(ids[0], result.logits[0, at_blank][0], _mean(result.attentions))
+    labels, chances = _labels(masked, ids.tolist()), softmax(logits)
     best = largest(chances, 5)
-    return Filled(labels, blank, _labels(masked, best), chances[best], _mean(result.attentions))
+    return Filled(labels, labels.index("[MASK]"), _labels(masked, best), chances[best], weights)
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,12 @@ def translate(walk: Walk, text: str) -> Translated:
     ids = translator.encode(text)
     written = translator.model.generate(ids, max_new_tokens=MAX_TOKENS, do_sample=False)
     result = translator.model(ids, decoder_input_ids=written[:, :-1], output_attentions=True)
+    ids, written, weights = to_host(ids[0], written[0], _mean(result.cross_attentions))
     return Translated(
-        _labels(translator, ids[0].tolist()),
-        _labels(translator, written[0, 1:].tolist()),
-        translator.tokenizer.decode(written[0], skip_special_tokens=True),
-        _mean(result.cross_attentions),
+        _labels(translator, ids.tolist()),
+        _labels(translator, written[1:].tolist()),
+        translator.tokenizer.decode(written.tolist(), skip_special_tokens=True),
+        weights,
     )
 
 
@@ -84,24 +87,21 @@ def listen(walk: Walk, sound: bytes | None) -> Heard:
     result = whisper.model(features, decoder_input_ids=written[:, :-1], output_attentions=True)
     heads = whisper.model.generation_config.alignment_heads
     weights = torch.stack([result.cross_attentions[a][0, b] for a, b in heads]).mean(dim=0)
-    tokens = walk.bench.tokenizer(LISTENER).tokens(written[0, 1:].tolist())
+    frames = math.ceil(len(samples) / RATE * FRAMES_PER_SECOND)
+    written, spectrum, read = to_host(written[0], features[0, :, : 2 * frames], weights[:, :frames])
+    tokens = walk.bench.tokenizer(LISTENER).tokens(written[1:])
     words = [at for at, token in enumerate(tokens) if not token.special]
     if not words:
         raise InputError("Whisper heard no words in this sound.")
-    frames = math.ceil(len(samples) / RATE * FRAMES_PER_SECOND)
-    return Heard(
-        tuple(tokens[at].label for at in words),
-        whisper.tokenizer.decode(written[0], skip_special_tokens=True).strip(),
-        to_numpy(features[0, :, : 2 * frames]),
-        to_numpy(weights[words, :frames]),
-    )
+    text = whisper.tokenizer.decode(written.tolist(), skip_special_tokens=True).strip()
+    return Heard(tuple(tokens[at].label for at in words), text, spectrum, read[words])
 
 
 def _labels(model: Guest, ids: list[int]) -> tuple[str, ...]:
     return tuple(visible(x.replace("▁", " ")) for x in model.tokenizer.convert_ids_to_tokens(ids))
 
 
-def _mean(attentions: tuple[object, ...]) -> Array:
+def _mean(attentions: tuple[Any, ...]) -> Any:
     import torch
 
-    return to_numpy(torch.cat(attentions).mean(dim=1))  # type: ignore[arg-type]
+    return torch.cat(attentions).mean(dim=1)

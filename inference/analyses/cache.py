@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inference.analyses.stopwatch import Disturbance, Timed, timed_generation, warm_up
-from inference.arrays import Array, to_numpy, window
+from inference.arrays import Array, to_host, to_host_by_name, window
 from inference.run import Run
 from inference.text.token import Token
 from inference.traces import TraceStore
@@ -29,15 +29,14 @@ def stored(walk: Walk, layer: int, head: int, position: int) -> Stored:
     trace, rows, kv_head = walk.trace, window(position, filled, 9), walk.info.kv_head(head)
     taps = trace.replay(layer, [position])
     lengths = sorted({round(x) for x in np.linspace(1, filled, min(filled, 24))})
-    return Stored(
-        rows=rows,
-        keys=to_numpy(trace.keys(layer)[kv_head, rows.start : rows.stop]),
-        values=to_numpy(trace.values(layer)[kv_head, rows.start : rows.stop]),
-        query=to_numpy(taps.get("q_rope", taps["q"])[head, 0]),
-        read=to_numpy(taps["attn_weights"][head, 0, rows.start : rows.stop]),
-        lengths=tuple(lengths),
-        sizes=tuple(trace.cache.first(length).nbytes for length in lengths),
+    sizes = tuple(trace.cache.first(length).nbytes for length in lengths)
+    arrays = to_host_by_name(
+        keys=trace.keys(layer)[kv_head, rows.start : rows.stop],
+        values=trace.values(layer)[kv_head, rows.start : rows.stop],
+        query=taps.get("q_rope", taps["q"])[head, 0],
+        read=taps["attn_weights"][head, 0, rows.start : rows.stop],
     )
+    return Stored(rows=rows, lengths=tuple(lengths), sizes=sizes, **arrays)
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,6 @@ def reuse(walk: Walk, changed: Run, layer: int, head: int) -> Reuse:
     before = store.positions_computed
     second = store.trace(walk.model, edits, other.ids)
     afresh = TraceStore(0).trace(walk.model, edits, other.ids)
-    old, new = (to_numpy(trace.keys(layer)[walk.info.kv_head(head)]) for trace in (first, second))
-    gap = float((second.logits() - afresh.logits()).abs().max())
+    keys = (trace.keys(layer)[walk.info.kv_head(head)] for trace in (first, second))
+    old, new, gap = to_host(*keys, (second.logits() - afresh.logits()).abs().max())
     return Reuse(other.tokens, store.positions_computed - before, (old, new), gap)

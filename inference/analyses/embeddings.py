@@ -1,13 +1,19 @@
 """The embedding table, and what the layers make of one of its rows."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inference.arrays import Array, largest, to_numpy
+from inference.arrays import Array, largest, to_host
 from inference.errors import InputError, quoted
 from inference.text.token import Token
 from inference.workbench import Walk
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 BANK = {
     "word": "bank",
@@ -28,14 +34,9 @@ def lookup(walk: Walk, position: int) -> Lookup:
     table, token = walk.model.embeddings, walk.ids[position]
     start = max(0, min(token - 4, len(table) - 9))
     ids = range(start, min(start + 9, len(table)))
-    similarity = _similarity(walk, [token])[0]
-    nearest = _nearest(similarity, token, 9)
-    return Lookup(
-        walk.tokenizer.tokens(ids),
-        to_numpy(table[ids.start : ids.stop]),
-        walk.tokenizer.tokens(nearest),
-        similarity[nearest],
-    )
+    similarity, rows = to_host(_similarity(walk, [token])[0], table[ids.start : ids.stop])
+    nearest, tokens = [i for i in largest(similarity, 10) if i != token][:9], walk.tokenizer.tokens
+    return Lookup(tokens(ids), rows, tokens(nearest), similarity[nearest])
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,13 @@ class Map:
 def token_map(walk: Walk, positions: range) -> Map:
     """Some of the text's tokens, each with its nearest neighbours, flattened to two dimensions."""
     own = list(dict.fromkeys(walk.ids[positions.start : positions.stop]))
-    count = max(2, 16 // len(own))
-    rows = zip(own, _similarity(walk, own), strict=True)
-    ids = list(dict.fromkeys(own + [i for t, row in rows for i in _nearest(row, t, count)]))
-    return Map(walk.tokenizer.tokens(ids), *principal_plane(to_numpy(walk.model.embeddings[ids])))
+    table, count = walk.model.embeddings, max(2, 16 // len(own))
+    closest = _similarity(walk, own).topk(min(count + 1, len(table))).indices  # [own, neighbour]
+    near, near_rows, own_rows = to_host(closest, table[closest], table[own])
+    vectors = dict(zip(own, own_rows, strict=True))
+    for token, ids, rows in zip(own, near.tolist(), near_rows, strict=True):
+        vectors |= [(i, row) for i, row in zip(ids, rows, strict=True) if i != token][:count]
+    return Map(walk.tokenizer.tokens(vectors), *principal_plane(np.stack(list(vectors.values()))))
 
 
 def principal_plane(vectors: Array) -> tuple[Array, Array]:
@@ -70,13 +74,14 @@ class TwoContexts:
 
 
 def two_contexts(walk: Walk, word: str, first: str, second: str) -> TwoContexts:
-    (token_a, a), (token_b, b) = (_through_layers(walk, word, text) for text in (first, second))
+    (token_a, one), (token_b, two) = (_through_layers(walk, word, text) for text in (first, second))
+    a, b = (x / np.linalg.norm(x, axis=-1, keepdims=True) for x in to_host(one, two))
     points, kept = principal_plane(np.concatenate([a, b]))
     return TwoContexts((token_a, token_b), (a * b).sum(axis=-1), points.reshape(2, -1, 2), kept)
 
 
-def _through_layers(walk: Walk, word: str, sentence: str) -> tuple[Token, Array]:
-    """The direction of the word's last token at every depth."""
+def _through_layers(walk: Walk, word: str, sentence: str) -> tuple[Token, Tensor]:
+    """The word's last token, and its vector at every depth."""
     word = word.strip()
     if not word or word not in sentence:
         raise InputError(f"The word {quoted(word)} is not in {quoted(sentence)}.")
@@ -85,15 +90,10 @@ def _through_layers(walk: Walk, word: str, sentence: str) -> tuple[Token, Array]
     position = encoding.char_to_token(sentence.rindex(word) + len(word) - 1)
     if position is None:
         raise InputError(f"The tokenizer drops the end of {quoted(word)}.")
-    vectors = to_numpy(other.trace.streams.filled[:, position])  # [depth, d_model]
-    return other.tokens[position], vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return other.tokens[position], other.trace.streams.filled[:, position]  # [depth, d_model]
 
 
-def _similarity(walk: Walk, ids: list[int]) -> Array:
+def _similarity(walk: Walk, ids: list[int]) -> Tensor:
     table = walk.model.embeddings
-    lengths = table.norm(dim=-1).clamp(min=1e-12)
-    return to_numpy((table @ table[ids].T).T / lengths / lengths[ids, None])  # [id, vocab]
-
-
-def _nearest(similarity: Array, token: int, count: int) -> list[int]:
-    return [i for i in largest(similarity, count + 1) if i != token][:count]
+    lengths: Tensor = table.norm(dim=-1).clamp(min=1e-12)
+    return (table @ table[ids].T).T / lengths / lengths[ids, None]  # [id, vocab]

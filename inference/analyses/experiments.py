@@ -6,10 +6,10 @@ from itertools import islice
 import numpy as np
 
 from inference import progress
-from inference.analyses.logits import Candidate, guesses, likeliest
-from inference.arrays import Array, softmax
+from inference.analyses.logits import Candidate, as_candidates, best_of, guess_standings
+from inference.arrays import Array, precise, to_host, to_numpy
 from inference.decoding.generation import generate
-from inference.decoding.passes import Passes
+from inference.decoding.passes import fresh_logits
 from inference.edits import Edits
 from inference.model.info import ModelInfo
 from inference.text.token import Token
@@ -28,12 +28,13 @@ class Outcome:
 
 def outcome(walk: Walk) -> Outcome:
     n = len(walk.ids)
-    later = guesses(walk, range(max(n // 2, n - 1 - MEASURED), n - 1))
-    bits = [-np.log2(max(g.actual.probability, 1e-300)) for g in later if g.actual]
+    _, later = guess_standings(walk, range(max(n // 2, n - 1 - MEASURED), n - 1))
+    actual, logits = to_host(later, walk.trace.logits())
+    bits = [-np.log2(max(c.probability, 1e-300)) for c in as_candidates(walk, actual)]
     greedy = walk.but(sampling=replace(walk.run.sampling, temperature=0), max_new_tokens=None)
     steps = islice(generate(greedy, greedy.next_logits), LENGTH)
     continuation = walk.tokenizer.tokens(step.run.draws[-1].token for step in steps)
-    return Outcome(likeliest(walk, -1, 5), continuation, float(np.mean(bits)) if bits else None)
+    return Outcome(best_of(walk, logits, 5), continuation, float(np.mean(bits)) if bits else None)
 
 
 def random_control(edits: Edits, info: ModelInfo, seed: int) -> Edits | None:
@@ -65,9 +66,9 @@ def importance(walk: Walk) -> Array:
     """[layer, head]: KL divergence, in nats, of the next token when that one head is off."""
     layers = walk.info.layers
     heads = [(i, head) for i, layer in enumerate(layers) for head in range(layer.n_heads)]
-    before = np.maximum(softmax(walk.next_logits(walk.ids)), 1e-300)
-    found = np.zeros((len(layers), max(layer.n_heads for layer in layers)))
+    before = precise(walk.trace.logits()).log_softmax(dim=0)
+    found = before.new_zeros(len(layers), max(layer.n_heads for layer in layers))
     for layer, head in progress.counted(heads, "Switching off each head in turn"):
-        logits = Passes(walk.model, walk.run.edits.with_factor(layer, head, 0)).prefill(walk.ids)
-        found[layer, head] = (before * np.log(before / np.maximum(softmax(logits), 1e-300))).sum()
-    return found
+        logits = fresh_logits(walk.model, walk.run.edits.with_factor(layer, head, 0), walk.ids)
+        found[layer, head] = (before.exp() * (before - precise(logits).log_softmax(dim=0))).sum()
+    return to_numpy(found).astype(np.float64)

@@ -1,13 +1,19 @@
 """Routing in a mixture of experts, as the model recorded it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from inference import progress
-from inference.analyses.logits import Candidate, likeliest
-from inference.arrays import Array, to_numpy
+from inference.analyses.logits import Candidate, best_of
+from inference.arrays import Array, to_host, to_host_by_name, to_numpy
 from inference.workbench import Walk
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 TEXTS = {
     "code": (
@@ -41,38 +47,48 @@ class Routing:
 
 
 def routing(walk: Walk, layer: int, position: int) -> Routing:
+    import torch
+
     from inference.model.experts import Experts
     from inference.model.tap import Tap
 
     mixture, taps = walk.model.blocks[layer].ffn, walk.trace.replay(layer, [position])
     assert isinstance(mixture, Experts)
-    chosen = to_numpy(taps["experts"][0])
-    return Routing(
-        scores=to_numpy(taps["router_scores"][0]),
+    chosen = taps["experts"][0]
+    arrays = to_host_by_name(
+        scores=taps["router_scores"][0],
         chosen=chosen,
-        weights=to_numpy(taps["expert_weights"][0]),
-        outputs=np.stack([to_numpy(mixture.experts[i](taps["ffn_in"], Tap())[0]) for i in chosen]),
-        shared=to_numpy(taps["shared_out"][0]) if "shared_out" in taps else None,
-        result=to_numpy(taps["ffn_result"][0]),
+        weights=taps["expert_weights"][0],
+        outputs=torch.cat([mixture.expert(i)(taps["ffn_in"], Tap()) for i in chosen]),
+        shared=taps["shared_out"][0] if "shared_out" in taps else None,
+        result=taps["ffn_result"][0],
     )
+    return Routing(**arrays)
 
 
 def picks(walk: Walk) -> Array:
     """[routed layer, token, chosen], the best first."""
-    return np.stack([to_numpy(walk.trace.picks[i].filled) for i in walk.info.routed_layers])
+    return to_numpy(_picks(walk))
 
 
 def sample_picks(walk: Walk) -> dict[str, Array]:
     """The picks on each of TEXTS, by the model without any overridden pick."""
     plain = walk.but(edits=replace(walk.run.edits, rerouted=()))
     names = progress.counted(list(TEXTS), "Routing the sample texts")
-    return {name: picks(plain.with_prompt(TEXTS[name])) for name in names}
+    return to_host_by_name(**{name: _picks(plain.with_prompt(TEXTS[name])) for name in names})
+
+
+def _picks(walk: Walk) -> Tensor:
+    import torch
+
+    return torch.stack([walk.trace.picks[i].filled for i in walk.info.routed_layers])
 
 
 def before_and_after(walk: Walk) -> tuple[tuple[Candidate, ...], tuple[Candidate, ...]]:
     """The next-token prediction without the overridden picks, and with them."""
     plain = walk.but(edits=replace(walk.run.edits, rerouted=()))
-    return likeliest(plain, -1, 5), likeliest(walk, -1, 5)
+    before, after = to_host(plain.trace.logits(), walk.trace.logits())
+    return best_of(walk, before, 5), best_of(walk, after, 5)
 
 
 def experts_touched(all_picks: Array, batch: int) -> float:

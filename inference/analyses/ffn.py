@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inference import progress
-from inference.arrays import Array, largest, to_numpy
+from inference.arrays import Array, largest, to_host, to_host_by_name
 from inference.text.token import Token
 from inference.workbench import Walk
 
@@ -18,15 +18,21 @@ if TYPE_CHECKING:
     from inference.model.ffn import FeedForward
 
 
-def ffn_of(walk: Walk, layer: int, expert: int | None) -> FeedForward:
-    """The layer's FFN, or one of its experts."""
+def ffn_of(walk: Walk, layer: int, expert: int | Tensor | None) -> FeedForward:
+    """The layer's FFN, or one of its experts: by its number, or by a pick that a tap recorded."""
+    from torch import Tensor
+
     from inference.model.experts import Experts
 
     ffn = walk.model.blocks[layer].ffn
-    return ffn.experts[expert or 0] if isinstance(ffn, Experts) else ffn
+    if not isinstance(ffn, Experts):
+        return ffn
+    return ffn.expert(expert) if isinstance(expert, Tensor) else ffn.experts[expert or 0]
 
 
-def ffn_taps(walk: Walk, layer: int, normed: Tensor, expert: int | None) -> dict[str, Tensor]:
+def ffn_taps(
+    walk: Walk, layer: int, normed: Tensor, expert: int | Tensor | None
+) -> dict[str, Tensor]:
     from inference.model.tap import EVERYTHING, Tap
 
     tap = Tap([EVERYTHING])
@@ -50,27 +56,29 @@ class Neurons:
 
 def neurons(walk: Walk, layer: int, position: int, pick: int) -> Neurons:
     """`pick` says which of the token's experts to open, from 0 for its first."""
+    import torch
+
     replayed = walk.trace.replay(layer, [position])
-    experts = tuple(replayed["experts"][0].tolist()) if "experts" in replayed else ()
-    expert = experts[pick] if experts else None
-    inside = ffn_taps(walk, layer, replayed["ffn_in"], expert)
+    chosen = replayed["experts"][0] if "experts" in replayed else None
+    inside = ffn_taps(walk, layer, replayed["ffn_in"], None if chosen is None else chosen[pick])
     taps = {name: tensor[0] for name, tensor in (replayed | inside).items()}
-    activation, before = ffn_of(walk, layer, expert).activation, taps["ffn_pre"]
-    x = before.new_tensor(
-        np.linspace(min(float(before.min()), -3), max(float(before.max()), 3), 200)
+    activation, before = ffn_of(walk, layer, None).activation, taps["ffn_pre"]
+    low, high = before.min().clamp(max=-3), before.max().clamp(min=3)
+    x = low + (high - low) * torch.linspace(0, 1, 200, device=before.device)
+    arrays = to_host_by_name(
+        chosen=chosen,
+        normed=taps["ffn_in"],
+        before=before,
+        bent=taps["ffn_bent"],
+        content=taps.get("ffn_content"),
+        active=taps["ffn_act"],
+        added=taps["result"],
+        curve=torch.stack([x, activation.apply(x)]),
     )
-    return Neurons(
-        experts=experts,
-        expert=expert,
-        normed=to_numpy(taps["ffn_in"]),
-        before=to_numpy(before),
-        bent=to_numpy(taps["ffn_bent"]),
-        content=to_numpy(taps["ffn_content"]) if "ffn_content" in taps else None,
-        active=to_numpy(taps["ffn_act"]),
-        added=to_numpy(taps["result"]),
-        curve=np.stack([to_numpy(x), to_numpy(activation.apply(x))]),
-        formula=activation.formula,
-    )
+    picks = arrays.pop("chosen")
+    experts = () if picks is None else tuple(picks.tolist())
+    expert = experts[pick] if experts else None
+    return Neurons(experts=experts, expert=expert, formula=activation.formula, **arrays)
 
 
 @dataclass(frozen=True)
@@ -88,15 +96,16 @@ def neuron(walk: Walk, layer: int, position: int, expert: int | None, index: int
         taps = walk.trace.replay(layer, range(start, min(start + 256, n)), ["ffn_in", "experts"])
         active = ffn_taps(walk, layer, taps["ffn_in"], expert)["ffn_act"][:, index]
         parts.append(active if expert is None else active * (taps["experts"] == expert).any(dim=1))
-    firing = np.concatenate([to_numpy(part) for part in parts])
     # What it writes to the stream, read as the end of the model would read it: no later layer acts.
     result = walk.trace.replay(layer, [position], ["ffn_result"])["ffn_result"][0]
     written = ffn.project.weight[:, index] * model.blocks[layer].after_ffn.factor(result)
     normed = (model.final_norm.centre(written) * model.final_norm.gain).type_as(result)
-    push = to_numpy(model.unembedding.weight @ normed) * np.sign(firing[position])
-    return Neuron(
-        row=to_numpy(ffn.expand.weight[index]),
-        bias=0.0 if ffn.expand.bias is None else float(ffn.expand.bias[index]),
-        firing=firing,
-        promoted=walk.tokenizer.tokens(largest(push, 6)),
+    row, bias, push, *pieces = to_host(
+        ffn.expand.weight[index],
+        None if ffn.expand.bias is None else ffn.expand.bias[index],
+        model.unembedding.weight @ normed,
+        *parts,
     )
+    firing = np.concatenate(pieces)
+    promoted = walk.tokenizer.tokens(largest(push * np.sign(firing[position]), 6))
+    return Neuron(row, bias or 0.0, firing, promoted)

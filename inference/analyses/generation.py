@@ -4,9 +4,8 @@ import time
 from dataclasses import dataclass, replace
 
 from inference import progress
-from inference.arrays import Array
 from inference.decoding.generation import allowed_next, generate, stop_reason
-from inference.decoding.passes import Passes
+from inference.decoding.passes import fresh_logits
 from inference.decoding.sampler import check_token
 from inference.errors import InputError
 from inference.run import Draw
@@ -60,10 +59,6 @@ def seeds(walk: Walk, count: int, length: int) -> Seeds:
         start = walk.but(draws=(), sampling=sampling, max_new_tokens=length)
         steps = generate(start, start.next_logits)
         outputs[seed] = walk.tokenizer.tokens(step.run.draws[-1].token for step in steps)
-    one, two = (_fresh_logits(walk) for _ in range(2))
-    return Seeds(outputs, float(abs(one - two).max()))
-
-
-def _fresh_logits(walk: Walk) -> Array:
-    progress.report("Running the prompt afresh")
-    return Passes(walk.model, walk.run.edits).prefill(walk.prompt_ids)
+    passes = progress.counted(range(2), "Running the prompt afresh")
+    one, two = (fresh_logits(walk.model, walk.run.edits, walk.prompt_ids) for _ in passes)
+    return Seeds(outputs, float((one - two).abs().max()))

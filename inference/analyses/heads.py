@@ -1,15 +1,20 @@
 """Attention in bulk: all heads at once, a whole long text, and heads of known kinds."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from inference import progress
-from inference.analyses.attention import without_sink
-from inference.arrays import Array, to_numpy
+from inference.arrays import Array, to_host, to_numpy
 from inference.workbench import Walk
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 TILE = 12
 MAP_SIDE = 256
@@ -25,19 +30,18 @@ def atlas(walk: Walk, hide_sink: bool) -> Pooled:
     """[layer, head, query, key]. A long text shows each block's last query, and sums its keys."""
     n = len(walk.ids)
     block = math.ceil(n / TILE)
-    starts = range(0, n, block)
-    rows = [min(start + block, n) - 1 for start in starts]
-    tiles = np.zeros((walk.info.n_layers, walk.info.n_heads, len(rows), len(rows)), np.float32)
+    rows = [min(start + block, n) - 1 for start in range(0, n, block)]
+    tiles = _zeros(walk, len(rows), len(rows))  # those of a linear layer stay empty
     for layer in progress.counted(walk.info.cached_layers, "Drawing every head"):
-        tiles[layer] = np.add.reduceat(_weights(walk, layer, rows, hide_sink), starts, axis=-1)
-    return Pooled(tiles, block)  # the tiles of a linear layer stay empty
+        tiles[layer] = _in_blocks(_weights(walk, layer, rows, hide_sink), block).sum(dim=-1)
+    return Pooled(to_numpy(tiles), block)
 
 
 def reading_weights(walk: Walk, prompt: str, layer: int) -> tuple[tuple[str, ...], Array]:
     """The tokens of a short text, and one layer's attention on it: the mean over the heads."""
     other = walk.with_prompt(prompt)
     taps = other.trace.replay(layer, range(len(other.ids)), ["attn_weights", "mask"])
-    weights, visible = to_numpy(taps["attn_weights"].mean(dim=0)), to_numpy(taps["mask"]) == 0
+    weights, visible = to_host(taps["attn_weights"].mean(dim=0), taps["mask"] == 0)
     return tuple(token.label for token in other.tokens), np.where(visible, weights, np.nan)
 
 
@@ -49,9 +53,9 @@ def whole_map(walk: Walk, layer: int, head: int, hide_sink: bool) -> Pooled:
     for start in progress.counted(range(0, n, 32 * block), "Drawing the whole text"):
         rows = range(start, min(start + 32 * block, n))
         weights = _weights(walk, layer, rows, hide_sink)[head]
-        weights = np.maximum.reduceat(weights, range(0, n, block), axis=1)
-        parts.append(np.maximum.reduceat(weights, range(0, len(rows), block), axis=0))
-    return Pooled(np.concatenate(parts), block)
+        by_keys = _in_blocks(weights, block).amax(dim=-1)  # [query, key block]
+        parts.append(_in_blocks(by_keys.T, block).amax(dim=-1).T)
+    return Pooled(np.concatenate(to_host(*parts)), block)
 
 
 @dataclass(frozen=True)
@@ -68,17 +72,36 @@ def find_heads(walk: Walk) -> HeadScores:
     length, vocab = min(40, (walk.but(window=None).window - 1) // 2), walk.info.vocab_size
     drawn = np.random.default_rng(0).choice(range(vocab // 50, vocab // 3), length + 1)
     ids = [int(i) for i in (*drawn, *drawn[1:])]  # one token to serve as the sink, then two copies
-    trace, rows = walk.trace_of(ids), np.arange(len(ids))
-    later, repeat = rows[2:], rows[length + 1 :]
-    scores = np.zeros((3, walk.info.n_layers, walk.info.n_heads))
+    trace, scores = walk.trace_of(ids), _zeros(walk, 3)
     for layer in progress.counted(walk.info.cached_layers, "Measuring every head"):
-        weights = to_numpy(trace.replay(layer, range(len(ids)), ["attn_weights"])["attn_weights"])
-        targets = ((later, later - 1), (repeat, repeat - length + 1), (later, later * 0))
-        scores[:, layer] = [weights[:, query, key].mean(axis=-1) for query, key in targets]
-    previous, induction, sink = scores
+        weights = trace.replay(layer, range(len(ids)), ["attn_weights"])["attn_weights"]
+        to_previous = weights.diagonal(-1, 1, 2)[:, 1:]  # each is [head, query], from the third on
+        to_follower = weights.diagonal(1 - length, 1, 2)[:, 2:]  # the queries of the repeat
+        for kind, found in enumerate((to_previous, to_follower, weights[:, 2:, 0])):
+            scores[layer, :, kind] = found.mean(dim=1)
+    previous, induction, sink = to_numpy(scores.permute(2, 0, 1)).astype(np.float64)
     return HeadScores(length, previous, induction, sink)
 
 
-def _weights(walk: Walk, layer: int, rows: Sequence[int], hide_sink: bool) -> Array:
-    weights = to_numpy(walk.trace.replay(layer, rows, ["attn_weights"])["attn_weights"])
-    return without_sink(weights) if hide_sink else weights
+def _weights(walk: Walk, layer: int, rows: Sequence[int], hide_sink: bool) -> Tensor:
+    """[head, query, key]. Hiding the sink does what `attention.without_sink` does."""
+    weights = walk.trace.replay(layer, rows, ["attn_weights"])["attn_weights"]
+    if not hide_sink:
+        return weights
+    rest = weights.clone()
+    rest[..., 0] = 0
+    return rest / rest.sum(dim=-1, keepdim=True).clamp(min=1e-30)
+
+
+def _in_blocks(weights: Tensor, block: int) -> Tensor:
+    """[..., n] becomes [..., blocks, block], with zeros to fill the last."""
+    from torch.nn.functional import pad
+
+    return pad(weights, (0, -weights.shape[-1] % block)).reshape(*weights.shape[:-1], -1, block)
+
+
+def _zeros(walk: Walk, *shape: int) -> Tensor:
+    """[layer, head, ...]"""
+    import torch
+
+    return torch.zeros(walk.info.n_layers, walk.info.n_heads, *shape, device=walk.model.device)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inference.arrays import Array, to_numpy, window
+from inference.arrays import Array, to_host, window
 from inference.workbench import Walk
 
 
@@ -23,6 +23,6 @@ class LinearHead:
 def linear_head(walk: Walk, layer: int, head: int, position: int) -> LinearHead:
     rows = window(position, position + 1, 12)
     taps = walk.trace.replay(layer, rows)
-    query, key, value, output = (to_numpy(taps[x][head, -1]) for x in ("q", "k", "v", "head_mix"))
-    keep, write, state = (to_numpy(taps[name][head]) for name in ("keep", "write", "state"))
-    return LinearHead(rows, keep, write, query, key, value, state, output)
+    query, key, value, output = (taps[name][head, -1] for name in ("q", "k", "v", "head_mix"))
+    keep, write, state = (taps[name][head] for name in ("keep", "write", "state"))
+    return LinearHead(rows, *to_host(keep, write, query, key, value, state, output))

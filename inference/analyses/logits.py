@@ -1,16 +1,23 @@
 """From the last layer's stream to a chance for every token."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from inference import progress
-from inference.arrays import Array, largest, softmax, to_numpy
+from inference.arrays import Array, largest, softmax, to_host_by_name, to_numpy
 from inference.decoding.sampler import check_token
 from inference.errors import InputError, quoted
 from inference.text.token import Token
 from inference.workbench import Walk
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -38,12 +45,34 @@ def likeliest(
     walk: Walk, position: int, count: int, also: int | None = None
 ) -> tuple[Candidate, ...]:
     """The best tokens to follow `position`. The token `also` takes the last place if need be."""
-    logits = to_numpy(walk.trace.logits(position))
+    return best_of(walk, to_numpy(walk.trace.logits(position)), count, also)
+
+
+def best_of(
+    walk: Walk, logits: Array, count: int, also: int | None = None
+) -> tuple[Candidate, ...]:
     ids = largest(logits, count)
     if also is not None and also not in ids:
         check_token(also, len(logits))
         ids[-1] = also
     return candidates(walk, logits, ids)
+
+
+def standings(logits: Tensor, ids: Tensor) -> Tensor:
+    """How one token fares in each row of logits: five numbers, so that the rows need not travel."""
+    import torch
+
+    own, best = logits.gather(1, ids[:, None]), logits.amax(dim=1, keepdim=True)
+    total, ahead = (logits - best).exp_().sum(dim=1), (logits > own).count_nonzero(dim=1)
+    return torch.stack([ids.float(), own[:, 0], best[:, 0], total, ahead.float()], dim=1)
+
+
+def as_candidates(walk: Walk, rows: Array) -> tuple[Candidate, ...]:
+    """From `standings`."""
+    return tuple(
+        Candidate(walk.tokenizer.token(int(i)), own, math.exp(own - best) / total, 1 + int(ahead))
+        for i, own, best, total, ahead in rows.tolist()
+    )
 
 
 @dataclass(frozen=True)
@@ -64,18 +93,22 @@ class WorkedLogit:
 def worked_logit(walk: Walk, position: int, token: int) -> WorkedLogit:
     check_token(token, walk.info.vocab_size)
     model, stream = walk.model, walk.trace.stream(-1)[position]
-    logits = to_numpy(walk.trace.logits(position))
-    bias = model.unembedding.bias
+    arrays = to_host_by_name(
+        logits=walk.trace.logits(position),
+        stream=stream,
+        normed=model.final_norm(stream),
+        row=model.unembedding.weight[token],
+        bias=None if model.unembedding.bias is None else model.unembedding.bias[token],
+    )
+    logits = arrays.pop("logits")
     return WorkedLogit(
         chosen=candidates(walk, logits, [token])[0],
-        stream=to_numpy(stream),
-        normed=to_numpy(model.final_norm(stream)),
-        row=to_numpy(model.unembedding.weight[token]),
-        bias=0.0 if bias is None else float(bias[token]),
+        bias=arrays.pop("bias") or 0.0,
         scale=model.logit_scale,
         cap=model.logit_cap,
         best=float(logits.max()),
         total=float(np.exp(logits.astype(np.float64) - logits.max()).sum()),
+        **arrays,
     )
 
 
@@ -100,17 +133,31 @@ class Guess:
 
 
 def guesses(walk: Walk, positions: range) -> tuple[Guess, ...]:
-    found = []
-    for position, logits in logits_at(walk, positions):
-        ids = [int(logits.argmax()), *walk.ids[position + 1 : position + 2]]
-        best, *actual = candidates(walk, logits, ids)
-        found.append(Guess(best, actual[0] if actual else None))
-    return tuple(found)
+    best, actual = (as_candidates(walk, x) for x in to_numpy(guess_standings(walk, positions)))
+    return tuple(
+        Guess(one, other if position + 1 < len(walk.ids) else None)
+        for position, one, other in zip(positions, best, actual, strict=True)
+    )
+
+
+def guess_standings(walk: Walk, positions: range) -> Tensor:
+    """[2, position, 5]: the favourite, and the token that follows (after the last, token 0)."""
+    import torch
+
+    following, parts = torch.tensor([*walk.ids[1:], 0], device=walk.model.device), []
+    for start, logits in _in_chunks(walk, positions):
+        both = (logits.argmax(dim=1), following[start : start + len(logits)])
+        parts.append(torch.stack([standings(logits, ids) for ids in both]))
+    return torch.cat(parts, dim=1) if parts else following.new_empty(2, 0, 5)
 
 
 def logits_at(walk: Walk, positions: range) -> Iterator[tuple[int, Array]]:
-    """Each position's logits, computed a few at a time: all at once may take gigabytes."""
+    for start, logits in _in_chunks(walk, positions):
+        yield from enumerate(to_numpy(logits), start)
+
+
+def _in_chunks(walk: Walk, positions: range) -> Iterator[tuple[int, Tensor]]:
+    """The positions' logits, computed a few at a time: all at once may take gigabytes."""
     stream = walk.trace.stream(-1)
     for start in progress.counted(positions[::64], "Computing logits"):
-        rows = stream[start : min(start + 64, positions.stop)]
-        yield from enumerate(to_numpy(walk.model.logits(rows)), start)
+        yield start, walk.model.logits(stream[start : min(start + 64, positions.stop)])

@@ -1,15 +1,18 @@
 """One pass at a glance: a few tokens' rows through one layer, and the prediction."""
 
-from dataclasses import dataclass
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from inference.analyses.ffn import ffn_taps
-from inference.analyses.logits import Candidate, likeliest
-from inference.arrays import Array, to_numpy, window
+from inference.analyses.logits import Candidate, best_of
+from inference.arrays import Array, to_host_by_name, window
 from inference.decoding.generation import draw, stop_reason
 from inference.workbench import Walk
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 ROWS = 8
 
@@ -30,37 +33,38 @@ class Snapshot:
 
 
 def snapshot(walk: Walk, layer: int, head: int, position: int) -> Snapshot:
+    import torch
+
     rows = window(position, len(walk.ids), ROWS)
     taps = walk.trace.replay(layer, rows)
     linear = walk.info.layers[layer].linear
     kv_head = head if linear else walk.info.kv_head(head)
-    drawn = _drawn_after(walk, position)
-    return Snapshot(
-        rows=rows,
-        embedding=to_numpy(walk.trace.stream(0)[rows.start : rows.stop]),
-        query=to_numpy(taps["q"][head]),
-        key=to_numpy(taps["k"][kv_head]),
-        value=to_numpy(taps["v"][kv_head]),
-        attention=None
-        if linear
-        else to_numpy(taps["attn_weights"][head, :, rows.start : rows.stop]),
-        gates=np.stack([to_numpy(taps[x][head]) for x in ("keep", "write")], 1) if linear else None,
-        neurons=_neurons(walk, layer, rows, taps),
-        stream=to_numpy(taps["resid_post"]),
-        prediction=likeliest(walk, position, 6, drawn),
-        drawn=drawn,
+    arrays = to_host_by_name(
+        embedding=walk.trace.stream(0)[rows.start : rows.stop],
+        query=taps["q"][head],
+        key=taps["k"][kv_head],
+        value=taps["v"][kv_head],
+        attention=None if linear else taps["attn_weights"][head, :, rows.start : rows.stop],
+        gates=torch.stack([taps["keep"][head], taps["write"][head]], dim=1) if linear else None,
+        neurons=_neurons(walk, layer, taps),
+        stream=taps["resid_post"],
+        logits=walk.trace.logits(position),
     )
+    logits = arrays.pop("logits")
+    drawn = _drawn_after(walk, position, logits)
+    return Snapshot(rows=rows, prediction=best_of(walk, logits, 6, drawn), drawn=drawn, **arrays)
 
 
-def _neurons(walk: Walk, layer: int, rows: range, taps: dict[str, Any]) -> Array:
+def _neurons(walk: Walk, layer: int, taps: dict[str, Tensor]) -> Tensor:
+    import torch
+
     if "ffn_act" in taps:
-        return to_numpy(taps["ffn_act"])
-    firsts = taps["experts"][:, 0].tolist()
-    inside = (ffn_taps(walk, layer, taps["ffn_in"][i : i + 1], firsts[i]) for i in range(len(rows)))
-    return np.concatenate([to_numpy(each["ffn_act"]) for each in inside])
+        return taps["ffn_act"]
+    firsts = zip(taps["ffn_in"], taps["experts"][:, 0], strict=True)
+    return torch.cat([ffn_taps(walk, layer, x[None], expert)["ffn_act"] for x, expert in firsts])
 
 
-def _drawn_after(walk: Walk, position: int) -> int | None:
+def _drawn_after(walk: Walk, position: int, logits: Array) -> int | None:
     if position + 1 < len(walk.ids):
         return walk.ids[position + 1] if position + 1 >= len(walk.prompt_ids) else None
-    return None if stop_reason(walk) else draw(walk, walk.next_logits(walk.ids)).token
+    return None if stop_reason(walk) else draw(walk, logits).token

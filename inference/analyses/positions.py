@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from inference.analyses.attention import full_attention
-from inference.analyses.logits import Candidate, likeliest
-from inference.arrays import Array, to_numpy
+from inference.analyses.logits import Candidate, best_of
+from inference.arrays import Array, to_host, to_host_by_name
 from inference.errors import InputError
 from inference.text.token import Token
 from inference.workbench import Walk
@@ -39,18 +39,17 @@ def rotation(walk: Walk, layer: int, head: int, position: int) -> Rotation:
     if rope is None:
         raise InputError(f"{walk.info.name} has no RoPE.")
     taps, kv_head = walk.trace.replay(layer, keys), walk.info.kv_head(head)
-    return Rotation(
-        keys=keys,
-        query=to_numpy(taps["q"][head, -1]),
-        query_turned=to_numpy(taps["q_rope"][head, -1]),
-        key=to_numpy(taps["k"][kv_head]),
-        key_turned=to_numpy(taps["k_rope"][kv_head]),
-        value=to_numpy(taps["v"][kv_head]),
-        frequencies=to_numpy(rope.frequencies) * (not walk.run.edits.no_positions),
-        magnitude=1.0 if walk.run.edits.no_positions else rope.magnitude,
-        scale=attention.scale,
-        scores=to_numpy(taps["attn_scores"][head, -1, keys.start : keys.stop]),
+    arrays = to_host_by_name(
+        query=taps["q"][head, -1],
+        query_turned=taps["q_rope"][head, -1],
+        key=taps["k"][kv_head],
+        key_turned=taps["k_rope"][kv_head],
+        value=taps["v"][kv_head],
+        frequencies=rope.frequencies * (not walk.run.edits.no_positions),
+        scores=taps["attn_scores"][head, -1, keys.start : keys.stop],
     )
+    magnitude = 1.0 if walk.run.edits.no_positions else rope.magnitude
+    return Rotation(keys=keys, magnitude=magnitude, scale=attention.scale, **arrays)
 
 
 @dataclass(frozen=True)
@@ -65,13 +64,14 @@ def learned_positions(walk: Walk, position: int) -> LearnedPositions:
     table = walk.model.position_table
     if table is None:
         raise InputError(f"{walk.info.name} has no table of positions.")
-    return LearnedPositions(
-        table=to_numpy(table[:, :48]),
-        token=to_numpy(walk.model.embeddings[walk.ids[position]]),
-        position=to_numpy(table[position + walk.run.edits.first_position])
-        * (not walk.run.edits.no_positions),
-        total=to_numpy(walk.trace.stream(0)[position]),
+    edits = walk.run.edits
+    arrays = to_host_by_name(
+        table=table[:, :48],
+        token=walk.model.embeddings[walk.ids[position]],
+        position=table[position + edits.first_position] * (not edits.no_positions),
+        total=walk.trace.stream(0)[position],
     )
+    return LearnedPositions(**arrays)
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,8 @@ def shifted(walk: Walk, layer: int, head: int, position: int, shift: int) -> Shi
     """Run the whole model again with every position `shift` later, and compare one row's scores."""
     keys, edits = _keys_before(walk, layer, position), walk.run.edits
     moved = walk.but(edits=replace(edits, first_position=edits.first_position + shift), window=None)
-    before, after = (
-        to_numpy(w.trace.replay(layer, [position])["attn_scores"][head, 0, keys.start : keys.stop])
-        for w in (walk, moved)
-    )
-    return Shifted(keys, before, after)
+    rows = (w.trace.replay(layer, [position])["attn_scores"][head, 0] for w in (walk, moved))
+    return Shifted(keys, *to_host(*(row[keys.start : keys.stop] for row in rows)))
 
 
 @dataclass(frozen=True)
@@ -103,5 +100,5 @@ def reading(walk: Walk, prompt: str, layer: int, head: int) -> Reading:
     """One head's scores on a short text of its own, and what the model expects next."""
     other = walk.with_prompt(prompt)
     taps = other.trace.replay(layer, range(len(other.ids)))
-    scores, visible = to_numpy(taps["attn_scores"][head]), to_numpy(taps["mask"]) == 0
-    return Reading(other.tokens, np.where(visible, scores, np.nan), likeliest(other, -1, 3))
+    scores, mask, logits = to_host(taps["attn_scores"][head], taps["mask"], other.trace.logits())
+    return Reading(other.tokens, np.where(mask == 0, scores, np.nan), best_of(other, logits, 3))

@@ -7,7 +7,6 @@ import numpy as np
 
 from inference.analyses import attention, cache, embeddings, generation, heads, positions
 from inference.analyses.chat import transcript
-from inference.analyses.experiments import outcome
 from inference.analyses.logits import likeliest
 from inference.analyses.sampling import Field, example_field, field
 from inference.analyses.timing import pass_cost
@@ -123,7 +122,7 @@ def shift_changes_scores(walk: Walk, focus: Focus) -> Value:
 
 @_yes_or_no
 def edits_change_next_token(walk: Walk, _: Focus) -> Value:
-    before, after = (outcome(w).prediction[0].token for w in (walk.but(edits=Edits()), walk))
+    before, after = (w.trace.logits().argmax() for w in (walk.but(edits=Edits()), walk))
     return _say(before != after)
 
 
@@ -132,10 +131,9 @@ def logits_are_random(walk: Walk, _: Focus) -> Value:
     return _say(generation.seeds(walk, 0, 0).logit_gap > 1e-3)
 
 
-def _raffle(walk: Walk, focus: Focus, **changes: object) -> tuple[Field, Array]:
+def _raffle(walk: Walk, focus: Focus) -> tuple[Field, Array]:
     found = example_field(focus.example) if focus.example else field(walk, _at(focus))
-    settings = replace(walk.run.sampling, **changes)  # type: ignore[arg-type]
-    return found, sampler.stages(found.ranked, settings)[-1].chances
+    return found, sampler.stages(found.ranked, walk.run.sampling)[-1].chances
 
 
 @_probe("number")
@@ -155,7 +153,9 @@ def temperature_reorders(walk: Walk, focus: Focus) -> Value:
 
 @_yes_or_no
 def order_matters(walk: Walk, focus: Focus) -> Value:
-    a, b = (_raffle(walk, focus, temperature_last=last)[1] for last in (False, True))
+    ranked = _raffle(walk, focus)[0].ranked
+    ways = (replace(walk.run.sampling, temperature_last=last) for last in (False, True))
+    a, b = (sampler.stages(ranked, settings)[-1].chances for settings in ways)
     return _say(not np.allclose(a, b))
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inference.analyses.attention import joined
-from inference.analyses.logits import Candidate, candidates
-from inference.arrays import Array, to_numpy, window
+from inference.analyses.attention import joined_tensors
+from inference.analyses.logits import Candidate, as_candidates, candidates, standings
+from inference.arrays import Array, precise, to_host_by_name, to_numpy, window
 from inference.decoding.sampler import check_token
 from inference.workbench import Walk
 
@@ -45,15 +45,15 @@ class WorkedNorm:
 
 def worked_norm(walk: Walk, layer: int, position: int) -> WorkedNorm:
     norm, stream = walk.model.blocks[layer].attention_norm, walk.trace.stream(layer)[position]
-    return WorkedNorm(
-        stream=to_numpy(stream),
-        mean=float(stream.mean()) if norm.subtracts_mean else 0.0,
-        epsilon=norm.epsilon,
-        size=float(norm.size(norm.centre(stream))),
-        gain=to_numpy(norm.gain),
-        bias=None if norm.bias is None else to_numpy(norm.bias),
-        normed=to_numpy(walk.trace.replay(layer, [position], ["attn_in"])["attn_in"][0]),
+    arrays = to_host_by_name(
+        stream=stream,
+        mean=stream.mean() if norm.subtracts_mean else stream.new_zeros(()),
+        size=norm.size(norm.centre(stream))[0],
+        gain=norm.gain,
+        bias=norm.bias,
+        normed=walk.trace.replay(layer, [position], ["attn_in"])["attn_in"][0],
     )
+    return WorkedNorm(epsilon=norm.epsilon, **arrays)
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ def lens(walk: Walk, position: int) -> Lens:
 
     rows, n_layers = window(position, len(walk.ids), 8), walk.info.n_layers
     streams = [walk.trace.stream(i + 1)[rows.start : rows.stop] for i in range(n_layers)]
-    logits = to_numpy(walk.model.logits(torch.cat(streams))).reshape(n_layers, len(rows), -1)
-    best = (tuple(candidates(walk, x, [int(x.argmax())])[0] for x in layer) for layer in logits)
-    return Lens(rows, tuple(best))
+    logits = walk.model.logits(torch.cat(streams))  # [layer × row, vocab]
+    best = to_numpy(standings(logits, logits.argmax(dim=1))).reshape(n_layers, len(rows), -1)
+    return Lens(rows, tuple(as_candidates(walk, layer) for layer in best))
 
 
 @dataclass(frozen=True)
@@ -88,30 +88,34 @@ class Credit:
 
 def credit(walk: Walk, position: int, token: int, centred: bool = False) -> Credit:
     """`centred` leaves out what raises or lowers all logits alike, which softmax ignores."""
+    import torch
+
     check_token(token, walk.info.vocab_size)
     model, trace = walk.model, walk.trace
     norm, table, scale = model.final_norm, model.unembedding, model.logit_scale
-    uncapped = to_numpy(table(norm(trace.stream(-1)[position][None]))[0]) * scale
+    uncapped = table(norm(trace.stream(-1)[position][None]))[0].float() * scale
     row = (table.weight[token] - (table.weight.mean(dim=0) if centred else 0)).float() * scale
     size = norm.size(norm.centre(trace.stream(-1)[position]))
-    direction = to_numpy(norm.centre(row * norm.gain) / size).astype(np.float64)  # [d_model]
-    layers = [joined(walk, layer, position) for layer in range(walk.info.n_layers)]
-    patch, patched = walk.run.edits.patch, 0.0
+    direction = precise(norm.centre(row * norm.gain) / size)  # [d_model]
+    layers = [joined_tensors(walk, layer, position) for layer in range(walk.info.n_layers)]
+    patch, patched = walk.run.edits.patch, torch.zeros_like(direction)
     if patch and patch.tap == "resid_pre" and patch.layer and patch.token == position:
         own = trace.replay(patch.layer - 1, [position], ["resid_post"])["resid_post"][0]
-        patched = float(to_numpy(trace.stream(patch.layer)[position] - own) @ direction)
-    most = max(len(layer.shares) for layer in layers)
-    biases = sum(float(layer.bias @ direction) for layer in layers)
+        patched = precise(trace.stream(patch.layer)[position] - own)
+    biases = precise(torch.stack([layer["bias"] for layer in layers])).sum(dim=0) @ direction
     if norm.bias is not None:
-        biases += float(row @ norm.bias.float())
+        biases += row @ norm.bias.float()
     if table.bias is not None:
-        biases += scale * float(table.bias[token] - (table.bias.mean() if centred else 0))
-    return Credit(
-        chosen=candidates(walk, to_numpy(trace.logits(position)), [token])[0],
-        total=float(uncapped[token] - (uncapped.mean() if centred else 0)),
-        embedding=float(to_numpy(trace.stream(0)[position]) @ direction),
-        heads=np.stack([np.pad(x.shares @ direction, (0, most - len(x.shares))) for x in layers]),
-        ffns=np.array([layer.ffn_added @ direction for layer in layers]),
-        patched=patched,
+        biases += scale * (table.bias[token] - (table.bias.mean() if centred else 0))
+    heads = [precise(layer["shares"]) @ direction for layer in layers]
+    arrays = to_host_by_name(
+        logits=trace.logits(position),
+        total=uncapped[token] - (uncapped.mean() if centred else 0),
+        embedding=precise(trace.stream(0)[position]) @ direction,
+        heads=torch.nn.utils.rnn.pad_sequence(heads, batch_first=True),
+        ffns=precise(torch.stack([layer["ffn_added"] for layer in layers])) @ direction,
+        patched=patched @ direction,
         biases=biases,
     )
+    arrays |= {name: arrays[name].astype(np.float64) for name in ("heads", "ffns")}
+    return Credit(chosen=candidates(walk, arrays.pop("logits"), [token])[0], **arrays)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from inference import progress
+from inference.arrays import precise, to_host
 from inference.decoding.generation import generate
 from inference.decoding.passes import Passes
 from inference.decoding.settings import Sampling
@@ -55,7 +56,7 @@ def damage(walk: Walk, more: tuple[int, ...]) -> tuple[Damage, ...]:
         layers = walk.info.cached_layers
         weights = [trace.replay(i, rows, ["attn_weights"])["attn_weights"] for i in layers]
         logits = walk.model.logits(trace.stream(-1)[rows.start :])
-        return torch.stack(weights), logits.cpu().double().log_softmax(dim=-1)
+        return torch.stack(weights), precise(logits).log_softmax(dim=-1)
 
     exact_weights, exact = measure(0, False)
     found = []
@@ -64,8 +65,9 @@ def damage(walk: Walk, more: tuple[int, ...]) -> tuple[Damage, ...]:
         weights, rounded = measure(bits, rotation)
         moved = (weights - exact_weights).abs().sum(dim=-1).mean() / 2
         divergence = (exact.exp() * (exact - rounded)).sum(dim=-1).mean()
-        found.append(Damage(bits, rotation, float(moved), float(divergence)))
-    return tuple(found)
+        found.append(torch.stack([moved.float(), divergence.float()]))
+    pairs = zip(ways, to_host(*found), strict=True)
+    return tuple(Damage(*way, *errors.tolist()) for way, errors in pairs)
 
 
 def _rounded(walk: Walk, bits: int, rotation: bool) -> Walk:

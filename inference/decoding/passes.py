@@ -10,6 +10,8 @@ from inference.edits import Edits
 from inference.turns import turn
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from inference.model.transformer import Transformer
 
 
@@ -44,3 +46,11 @@ class Passes:
         stream = self.model.forward(ids, self.cache, tap, self.edits.first_position)
         self.positions.append(len(stream))
         return to_numpy(self.model.logits(stream[-1:])[0])  # [vocab]: only the last row is sampled
+
+
+def fresh_logits(model: Transformer, edits: Edits, ids: Sequence[int]) -> Tensor:
+    """As `Passes.prefill`, but the result stays on the model's device."""
+    turn().claim(len(ids))
+    tap = model.tap(edits, range(len(ids)))
+    stream = model.forward(ids, model.empty_cache(), tap, edits.first_position)
+    return model.logits(stream[-1:])[0]  # [vocab]

@@ -6,11 +6,13 @@ from typing import TypeVar
 
 import torch
 
+from inference.fast.experts import grouped
 from inference.fast.fused import FusedTransformer
 from inference.fast.layer import can_fuse, fused
 from inference.fast.parts import FastAttention, FastFeedForward, FastNorm, Stack, Stacked
 from inference.model.attention import Attention
 from inference.model.block import Block
+from inference.model.experts import Experts
 from inference.model.ffn import FeedForward
 from inference.model.linear import Linear
 from inference.model.norm import Norm
@@ -26,6 +28,10 @@ def take_apart(model: Transformer) -> tuple[Transformer, list[Block]]:
 
 
 def packed(shell: Transformer, blocks: list[Block]) -> Transformer:
+    if _is_on_gpu(shell):
+        for layer, block in enumerate(blocks):
+            if isinstance(block.ffn, Experts):
+                blocks[layer] = replace(block, ffn=grouped(block.ffn))
     if shell.embeddings.dtype != torch.float32:
         return replace(shell, blocks=tuple(blocks))
 
@@ -48,6 +54,10 @@ def bytes_spared(model: Transformer) -> int:
     matrices = [model.unembedding, *(value for part in parts for value in vars(part).values())]
     stacks = {matrix.stack for matrix in matrices if isinstance(matrix, Stacked)}
     return sum(stack.values * (4 - stack.product.value_bytes) for stack in stacks)
+
+
+def _is_on_gpu(model: Transformer) -> bool:
+    return model.device.type != "cpu"
 
 
 def _unembedding(plain: Linear) -> Linear:

@@ -71,6 +71,6 @@ def _patched(patch: Patch, row: int, donor: Tensor, tensor: Tensor) -> Tensor:
 
 def _rerouted(row: int, old: int, new: int, chosen: Tensor) -> Tensor:
     edited = chosen.clone()
-    if new not in edited[row]:
-        edited[row, edited[row] == old] = new
+    is_swapped = (chosen[row] == old) & (chosen[row] != new).all()  # no expert is chosen twice
+    edited[row] = chosen[row].masked_fill(is_swapped, new)
     return edited

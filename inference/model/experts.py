@@ -27,10 +27,18 @@ class Experts:
             weights = weights / weights.sum(dim=-1, keepdim=True)
         weights = tap("expert_weights", weights.type_as(x))  # [token, chosen]
 
+        out = self.mix(x, chosen, weights)  # [token, d_model]
+        if self.shared and self.shared_gate:
+            out = out + tap("shared_out", self.shared_gate(x).sigmoid() * self.shared(x, Tap()))
+        return out
+
+    def mix(self, x: Tensor, chosen: Tensor, weights: Tensor) -> Tensor:
+        """Each expert works on the tokens that chose it, and adds its weighted output to theirs."""
         out = torch.zeros_like(x)  # [token, d_model]
         for expert in sorted(set(chosen.flatten().tolist())):  # the others are not even read
             tokens, slot = torch.where(chosen == expert)
             out[tokens] += weights[tokens, slot, None] * self.experts[expert](x[tokens], Tap())
-        if self.shared and self.shared_gate:
-            out = out + tap("shared_out", self.shared_gate(x).sigmoid() * self.shared(x, Tap()))
         return out
+
+    def expert(self, index: Tensor) -> FeedForward:
+        return self.experts[int(index)]

@@ -191,6 +191,6 @@ PAGE = Page(
     "Experts",
     "Must every token use the whole model?",
     show,
-    [code_fold("model.experts:Experts.__call__")],
+    [code_fold("model.experts:Experts.__call__", "model.experts:Experts.mix")],
     pickers=("layer",),
 )
