@@ -6,13 +6,13 @@ import plotly.graph_objects as go
 from inference.arrays import Array
 from viz.theme import CLEAR, COLOUR, figure
 
-GAP = 0.14  # of a tile's side
+GAP = 0.15  # the most, as a share of the distance between two tiles
 
 
 def atlas(weights: Array) -> go.Figure:
     """`weights` is [layer, head, query, key]. Tile (layer, head) is centred on (y, x)."""
     n_layers, n_heads, side, _ = weights.shape
-    # One cell of padding after each tile, drawn narrower than the others. 0 is padding.
+    # One cell of padding after each tile. 0 is padding.
     shades = np.pad(1 + np.rint(weights.clip(0, 1) * 254), [(0, 0), (0, 0), (0, 1), (0, 1)])
     tiled = shades.transpose(0, 2, 1, 3).reshape(n_layers * (side + 1), -1).astype(np.uint8)
     heatmap = {
@@ -51,5 +51,7 @@ def atlas(weights: Array) -> go.Figure:
 
 
 def _edges(tiles: int, side: int) -> Array:
-    within = np.linspace(GAP / 2, 1 - GAP / 2, side + 1) - 0.5
-    return np.append((np.arange(tiles)[:, None] + within).ravel(), tiles - 0.5 + GAP / 2)
+    """Where cells are many the padding is one like the rest: Plotly draws even cells as pixels."""
+    gap = min(GAP, 1 / (side + 1))
+    within = np.linspace(gap / 2, 1 - gap / 2, side + 1) - 0.5
+    return np.append((np.arange(tiles)[:, None] + within).ravel(), tiles - 0.5 + gap / 2)

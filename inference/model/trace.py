@@ -13,6 +13,7 @@ from inference.model.tap import EVERYTHING, Tap
 from inference.model.transformer import Transformer
 
 RECORDED = ("resid_pre", "experts")  # besides the keys and values, which the cache holds
+IN_ATTENTION = {"mask", "attn_scores", "attn_weights"}
 
 
 @dataclass(eq=False)
@@ -114,7 +115,11 @@ class Trace:
             past = LayerCache(state=self._state_after(layer, rows[0]))
         else:
             past = _Stored(self.cache.layers[layer].keys, self.cache.layers[layer].values)
-        self.model.blocks[layer](self.stream(layer)[index], places, past, tap)
+        block, stream = self.model.blocks[layer], self.stream(layer)[index]
+        if set(keep) <= IN_ATTENTION:  # the FFN, which is most of the work, can be left out
+            block.attention(block.attention_norm(stream), places, past, tap)
+        else:
+            block(stream, places, past, tap)
         return {name.removeprefix(tap.prefix): tensor for name, tensor in tap.recorded.items()}
 
     @property
