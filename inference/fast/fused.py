@@ -23,20 +23,17 @@ class FusedTransformer(Transformer):
     def forward(self, ids: Sequence[int], cache: KVCache, tap: Tap, first: int = 0) -> Tensor:
         if tap.edits or (tap.keep and tap.room is None):
             return super().forward(ids, cache, tap, first)
-        start, total = cache.length, cache.length + len(ids)
-        rows = torch.arange(start, total, device=self.device)
-        stream = self.embed(ids, rows + first, tap)
+        start, total, table = cache.length, cache.length + len(ids), self.embeddings
         if tap.room is None:  # every depth is the same tensor, so each layer overwrites its input
-            streams = stream.expand(len(self.layers) + 1, -1, -1)
+            streams = table.new_empty(len(ids), table.shape[1]).expand(len(self.layers) + 1, -1, -1)
         else:
             streams = tap.recorded["streams"] = tap.room
-            streams[0] = stream
         stores = []
         for past, attention in zip(cache.layers, self.cached_layers.values(), strict=True):
             shape = (attention.n_kv_heads, len(ids), attention.d_head)
-            stores.append((past.keys.reserve(stream, shape), past.values.reserve(stream, shape)))
+            stores.append((past.keys.reserve(table, shape), past.values.reserve(table, shape)))
         runners = [
-            self._through(streams[:, leg], Places(rows[leg], start + leg.stop, first), stores)
+            self._through(ids[leg], start + leg.start, first, streams[:, leg], stores)
             for leg in relay.legs(len(ids))
         ]
         relay.run(runners, len(self.layers), len(ids))
@@ -46,10 +43,17 @@ class FusedTransformer(Transformer):
         return streams[-1]
 
     def _through(
-        self, streams: Tensor, places: Places, stores: Sequence[tuple[Tensor, Tensor]]
+        self,
+        ids: Sequence[int],
+        start: int,
+        first: int,
+        streams: Tensor,
+        stores: Sequence[tuple[Tensor, Tensor]],
     ) -> Iterator[None]:
-        """Some tokens through all layers. It pauses before each attends."""
-        at, start = streams.unbind(), places.n_keys - len(places.rows)
+        """The tokens from row `start` on, through all layers. It pauses before each attends."""
+        rows = torch.arange(start, start + len(ids), device=self.device)
+        places, at = Places(rows, start + len(ids), first), streams.unbind()
+        at[0].copy_(self.embed(ids, rows + first, Tap()))
         for depth, (layer, (keys, values)) in enumerate(zip(self.layers, stores, strict=True)):
             attention = self.cached_layers[depth]
             assert attention.rope
