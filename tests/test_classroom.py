@@ -19,7 +19,9 @@ from inference import InputError, Run, Workbench
 from inference.loading.shelf import Shelf
 from tests.conftest import missing
 from tests.driving import ROOM, ROOT, Server, free_port, get, until
+from tests.support import DirectEngine
 from ui.classroom import codes
+from ui.startup import load_all
 
 pytestmark = pytest.mark.slow
 
@@ -180,3 +182,16 @@ def test_a_pass_holds_only_under_its_own_code():
     shown = codes.Door(CODE).admit("here", CODE)
     assert codes.Door(CODE.lower()).honours("elsewhere", shown)
     assert not codes.Door(codes.new_code()).honours("here", shown)
+
+
+def test_a_class_s_models_load_at_the_start_even_past_one_that_fails(tiny, family, tmp_path):
+    folders = [
+        shutil.copytree(source, tmp_path / name)
+        for name, source in (("first", tiny), ("broken", tiny), ("last", family("gpt2")))
+    ]
+    (folders[1] / "model.safetensors").write_bytes(b"no weights")
+    bench = Workbench("cpu", shelf=Shelf.of(map(str, folders)))
+    load_all(DirectEngine(bench, remember=True), ["first", "broken", "last"])
+    for folder in folders:
+        (folder / "model.safetensors").unlink()
+    assert [bench.loaded(name).info.family for name in ("first", "last")] == ["llama", "gpt2"]
