@@ -4,8 +4,10 @@ The peer is one plain `transformers` forward pass over the same short prompt, in
 """
 
 import statistics
+import string
 import sys
 import time
+from collections import defaultdict
 
 import torch
 import transformers
@@ -18,6 +20,7 @@ from tests.driving import Server, Tab, launch_chromium
 PATHS = ["", "tokens", "embeddings", "rope", "attention", "ffn", "residual", "logits", "sampler"]
 PATHS += ["generate", "cache"]
 SENTENCE = " The dog that we met today was barking"  # 8 tokens
+OPENINGS = string.ascii_letters + string.digits  # one token each, so no prompt reuses a trace
 # From the action a click would take, to the frame after the last chart is drawn.
 TIMED = """async (action) => {
     const { go } = await import("/tokenwalk-assets/navigation.js")
@@ -91,15 +94,18 @@ def main():
 
         with PeakMemory(server.family) as memory:
             tab.open()
-            changes, prompts = [], []
-            for word in ("Red", "Green", "Blue"):
+            changes, prompts = defaultdict(list), defaultdict(list)
+            for word in ("Red", "Green", "Blue", "Grey", "Pink"):
                 go("", prompt=word + SENTENCE * 3 + " a" * 7)
-                changes += [go(path) for path in PATHS[1:]]
-            for i, path in enumerate(PATHS * 2):
+                for path in PATHS[1:]:
+                    changes[path].append(go(path))
+            for i, path in enumerate(PATHS * 5):
                 go(path)
-                prompts.append(go(path, prompt=chr(65 + i) + SENTENCE * 3 + " a" * 7))
-            show("A page change, 32 tokens", changes)
-            show("A new prompt, 32 tokens", prompts)
+                prompts[path].append(go(path, prompt=OPENINGS[i] + SENTENCE * 3 + " a" * 7))
+            for name, by_page in (("A page change", changes), ("A new prompt", prompts)):
+                show(f"{name}, 32 tokens", [x for seconds in by_page.values() for x in seconds])
+                path, seconds = max(by_page.items(), key=lambda each: statistics.median(each[1]))
+                show(f"  on the slowest page, /{path}", seconds)
             go("sampler", prompt="The cat sat on the")
             show("Dragging the temperature", tab.page.evaluate(DRAGGED, "Temperature"))
             go("sampler", top_k="40", top_p="0.9", min_p="0.01")

@@ -78,7 +78,7 @@ def trace(bench):
     walk = bench.open(Run())
     model, sizes = walk.model, {}
     lens = peers.TransformerLens(DEFAULT_MODEL, torch.get_num_threads())
-    for length, repeats in ((128, 15), (1024, 5)):
+    for length, repeats in ((128, 45), (1024, 9)):
         ids = tuple(range(100, 100 + length))
 
         def theirs(ids=ids):
@@ -101,7 +101,9 @@ def trace(bench):
 
 
 def profile(bench):
-    """Where the time goes, by torch's own clock on each operation."""
+    """Where the time goes, by torch's own clock on each operation. It sees only one thread."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     model, kinds = bench.open(Run()).model, {"matrix products": "linear", "attention": "attention"}
     known = TraceStore(0).trace(model, Edits(), tuple(range(20)))
     works = {"a decode step": partial(one_more, known)}
@@ -118,6 +120,7 @@ def profile(bench):
         }
         shares["all else"] = 1 - sum(shares.values())
         print(f"In {name}:", ", ".join(f"{kind} {share:.0%}" for kind, share in shares.items()))
+    torch.set_num_threads(threads)
 
 
 @torch.inference_mode()
