@@ -91,21 +91,21 @@ class Neuron:
 
 def neuron(walk: Walk, layer: int, position: int, expert: int | None, index: int) -> Neuron:
     model, n, ffn = walk.model, len(walk.ids), ffn_of(walk, layer, expert)
-    parts = []
+    firings = walk.trace.stream(0).new_empty(n)
     for start in progress.counted(range(0, n, 256), "Replaying"):
         taps = walk.trace.replay(layer, range(start, min(start + 256, n)), ["ffn_in", "experts"])
         active = ffn_taps(walk, layer, taps["ffn_in"], expert)["ffn_act"][:, index]
-        parts.append(active if expert is None else active * (taps["experts"] == expert).any(dim=1))
+        picked = True if expert is None else (taps["experts"] == expert).any(dim=1)
+        firings[start : start + 256] = active * picked
     # What it writes to the stream, read as the end of the model would read it: no later layer acts.
     result = walk.trace.replay(layer, [position], ["ffn_result"])["ffn_result"][0]
     written = ffn.project.weight[:, index] * model.blocks[layer].after_ffn.factor(result)
     normed = (model.final_norm.centre(written) * model.final_norm.gain).type_as(result)
-    row, bias, push, *pieces = to_host(
+    row, bias, push, firing = to_host(
         ffn.expand.weight[index],
         None if ffn.expand.bias is None else ffn.expand.bias[index],
         model.unembedding.weight @ normed,
-        *parts,
+        firings,
     )
-    firing = np.concatenate(pieces)
     promoted = walk.tokenizer.tokens(largest(push * np.sign(firing[position]), 6))
     return Neuron(row, bias or 0.0, firing, promoted)

@@ -31,8 +31,8 @@ def atlas(walk: Walk, hide_sink: bool) -> Pooled:
     n = len(walk.ids)
     block = math.ceil(n / TILE)
     rows = [min(start + block, n) - 1 for start in range(0, n, block)]
-    tiles = _zeros(walk, len(rows), len(rows))  # those of a linear layer stay empty
-    for layer in progress.counted(walk.info.cached_layers, "Drawing every head"):
+    tiles = _zeros(walk, walk.info.n_layers, walk.info.n_heads, len(rows), len(rows))
+    for layer in progress.counted(walk.info.cached_layers, "Drawing every head"):  # no linear one
         tiles[layer] = _in_blocks(_weights(walk, layer, rows, hide_sink), block).sum(dim=-1)
     return Pooled(to_numpy(tiles), block)
 
@@ -49,13 +49,14 @@ def whole_map(walk: Walk, layer: int, head: int, hide_sink: bool) -> Pooled:
     """[query, key]. A long text keeps the largest weight of each block."""
     n = len(walk.ids)
     block = math.ceil(n / MAP_SIDE)
-    parts = []
-    for start in progress.counted(range(0, n, 32 * block), "Drawing the whole text"):
-        rows = range(start, min(start + 32 * block, n))
+    side = math.ceil(n / block)
+    pooled = _zeros(walk, side, side)
+    for start in progress.counted(range(0, side, 32), "Drawing the whole text"):
+        rows = range(start * block, min((start + 32) * block, n))
         weights = _weights(walk, layer, rows, hide_sink)[head]
         by_keys = _in_blocks(weights, block).amax(dim=-1)  # [query, key block]
-        parts.append(_in_blocks(by_keys.T, block).amax(dim=-1).T)
-    return Pooled(np.concatenate(to_host(*parts)), block)
+        pooled[start : start + 32] = _in_blocks(by_keys.T, block).amax(dim=-1).T
+    return Pooled(to_numpy(pooled), block)
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def find_heads(walk: Walk) -> HeadScores:
     length, vocab = min(40, (walk.but(window=None).window - 1) // 2), walk.info.vocab_size
     drawn = np.random.default_rng(0).choice(range(vocab // 50, vocab // 3), length + 1)
     ids = [int(i) for i in (*drawn, *drawn[1:])]  # one token to serve as the sink, then two copies
-    trace, scores = walk.trace_of(ids), _zeros(walk, 3)
+    trace, scores = walk.trace_of(ids), _zeros(walk, walk.info.n_layers, walk.info.n_heads, 3)
     for layer in progress.counted(walk.info.cached_layers, "Measuring every head"):
         weights = trace.replay(layer, range(len(ids)), ["attn_weights"])["attn_weights"]
         to_previous = weights.diagonal(-1, 1, 2)[:, 1:]  # each is [head, query], from the third on
@@ -101,7 +102,6 @@ def _in_blocks(weights: Tensor, block: int) -> Tensor:
 
 
 def _zeros(walk: Walk, *shape: int) -> Tensor:
-    """[layer, head, ...]"""
     import torch
 
-    return torch.zeros(walk.info.n_layers, walk.info.n_heads, *shape, device=walk.model.device)
+    return torch.zeros(shape, device=walk.model.device)

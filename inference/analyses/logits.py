@@ -144,11 +144,13 @@ def guess_standings(walk: Walk, positions: range) -> Tensor:
     """[2, position, 5]: the favourite, and the token that follows (after the last, token 0)."""
     import torch
 
-    following, parts = torch.tensor([*walk.ids[1:], 0], device=walk.model.device), []
+    following = torch.tensor([*walk.ids[1:], 0], device=walk.model.device)
+    found = torch.empty(2, len(walk.ids), 5, device=walk.model.device)
     for start, logits in _in_chunks(walk, positions):
-        both = (logits.argmax(dim=1), following[start : start + len(logits)])
-        parts.append(torch.stack([standings(logits, ids) for ids in both]))
-    return torch.cat(parts, dim=1) if parts else following.new_empty(2, 0, 5)
+        rows = slice(start, start + len(logits))
+        found[0, rows] = standings(logits, logits.argmax(dim=1))
+        found[1, rows] = standings(logits, following[rows])
+    return found[:, positions.start : positions.stop]
 
 
 def logits_at(walk: Walk, positions: range) -> Iterator[tuple[int, Array]]:

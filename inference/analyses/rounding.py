@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from inference import progress
-from inference.arrays import precise, to_host
+from inference.arrays import precise, to_numpy
 from inference.decoding.generation import generate
 from inference.decoding.passes import Passes
 from inference.decoding.settings import Sampling
@@ -59,14 +59,13 @@ def damage(walk: Walk, more: tuple[int, ...]) -> tuple[Damage, ...]:
         return torch.stack(weights), precise(logits).log_softmax(dim=-1)
 
     exact_weights, exact = measure(0, False)
-    found = []
     ways = [(bits, rotation) for bits in CACHE_BITS for rotation in (False, True)]
-    for bits, rotation in progress.counted(ways, "Rounding the cache in every way"):
-        weights, rounded = measure(bits, rotation)
-        moved = (weights - exact_weights).abs().sum(dim=-1).mean() / 2
-        divergence = (exact.exp() * (exact - rounded)).sum(dim=-1).mean()
-        found.append(torch.stack([moved.float(), divergence.float()]))
-    pairs = zip(ways, to_host(*found), strict=True)
+    found = exact.new_empty(len(ways), 2)
+    for i in progress.counted(range(len(ways)), "Rounding the cache in every way"):
+        weights, rounded = measure(*ways[i])
+        found[i, 0] = (weights - exact_weights).abs().sum(dim=-1).mean() / 2
+        found[i, 1] = (exact.exp() * (exact - rounded)).sum(dim=-1).mean()
+    pairs = zip(ways, to_numpy(found), strict=True)
     return tuple(Damage(*way, *errors.tolist()) for way, errors in pairs)
 
 
