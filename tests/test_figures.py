@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from inference.analyses.embeddings import token_map
-from inference.analyses.heads import find_heads
+from inference.analyses.heads import find_heads, whole_map
+from inference.analyses.logits import guesses
 from inference.analyses.residual import credit, lens
 from tests.support import BARKING, GPT2, SMOL, bar_heights, close
 
@@ -364,3 +365,23 @@ def test_cache(page, wanted, inside, model):
     assert list(screen.figure("Bytes in the cache").data[0].y) == [
         per_token * n for n in range(1, 9)
     ]
+
+
+def test_a_long_texts_map_keeps_the_largest_weight_of_each_block(open_run, expected):
+    walk = open_run(SMOL, " ".join([BARKING] * 37))
+    weights = expected(SMOL, walk.ids).attentions[LAYER][0, HEAD]
+    found = whole_map(walk, LAYER, HEAD, hide_sink=False)
+    assert found.block > 1
+    pooled = torch.nn.functional.max_pool2d(weights[None], found.block, ceil_mode=True)[0]
+    close(found.weights, pooled, 1e-4)
+
+
+def test_every_positions_guess_and_surprise(open_run, expected):
+    walk = open_run(SMOL, " ".join([BARKING] * 6))
+    chances = expected(SMOL, walk.ids).logits[0].softmax(dim=1)
+    *found, last = guesses(walk, range(3, len(walk.ids)))
+    assert last.actual is None
+    for guess, row, following in zip(found, chances[3:-1], walk.ids[4:], strict=True):
+        assert (guess.best.token.id, guess.best.rank) == (row.argmax(), 1)
+        assert guess.actual.rank == 1 + (row > row[following]).sum()
+        close(guess.actual.probability, row[following], 1e-4)

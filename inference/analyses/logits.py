@@ -63,8 +63,9 @@ def standings(logits: Tensor, ids: Tensor) -> Tensor:
     import torch
 
     own, best = logits.gather(1, ids[:, None]), logits.amax(dim=1, keepdim=True)
-    total, ahead = (logits - best).exp_().sum(dim=1), (logits > own).count_nonzero(dim=1)
-    return torch.stack([ids.float(), own[:, 0], best[:, 0], total, ahead.float()], dim=1)
+    total = (logits - best).exp_().sum(dim=1)
+    ahead = (logits - own).gt_(0).sum(dim=1)  # as floats: booleans would be copied to 64 bits
+    return torch.stack([ids.float(), own[:, 0], best[:, 0], total, ahead], dim=1)
 
 
 def as_candidates(walk: Walk, rows: Array) -> tuple[Candidate, ...]:
@@ -146,7 +147,7 @@ def guess_standings(walk: Walk, positions: range) -> Tensor:
 
     following = torch.tensor([*walk.ids[1:], 0], device=walk.model.device)
     found = torch.empty(2, len(walk.ids), 5, device=walk.model.device)
-    for start, logits in _in_chunks(walk, positions):
+    for start, logits in _in_chunks(walk, positions, 16):  # larger chunks fragment the heap
         rows = slice(start, start + len(logits))
         found[0, rows] = standings(logits, logits.argmax(dim=1))
         found[1, rows] = standings(logits, following[rows])
@@ -154,12 +155,12 @@ def guess_standings(walk: Walk, positions: range) -> Tensor:
 
 
 def logits_at(walk: Walk, positions: range) -> Iterator[tuple[int, Array]]:
-    for start, logits in _in_chunks(walk, positions):
+    for start, logits in _in_chunks(walk, positions, 64):
         yield from enumerate(to_numpy(logits), start)
 
 
-def _in_chunks(walk: Walk, positions: range) -> Iterator[tuple[int, Tensor]]:
+def _in_chunks(walk: Walk, positions: range, size: int) -> Iterator[tuple[int, Tensor]]:
     """The positions' logits, computed a few at a time: all at once may take gigabytes."""
     stream = walk.trace.stream(-1)
-    for start in progress.counted(positions[::64], "Computing logits"):
-        yield start, walk.model.logits(stream[start : min(start + 64, positions.stop)])
+    for start in progress.counted(positions[::size], "Computing logits"):
+        yield start, walk.model.logits(stream[start : min(start + size, positions.stop)])
