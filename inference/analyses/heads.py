@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 TILE = 12
 MAP_SIDE = 256
-STRIP = 8  # of the map's rows at a time: each replays a block of queries, for every head
+QUERIES = 64  # replayed at a time: each takes a row of weights in every head
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,13 @@ def whole_map(walk: Walk, layer: int, head: int, hide_sink: bool) -> Pooled:
     """[query, key]. A long text keeps the largest weight of each block."""
     n = len(walk.ids)
     block = math.ceil(n / MAP_SIDE)
-    side = math.ceil(n / block)
+    side, strip = math.ceil(n / block), math.ceil(QUERIES / block)  # in blocks
     pooled = _zeros(walk, side, side)
-    for start in progress.counted(range(0, side, STRIP), "Drawing the whole text"):
-        rows = range(start * block, min((start + STRIP) * block, n))
+    for start in progress.counted(range(0, side, strip), "Drawing the whole text"):
+        rows = range(start * block, min((start + strip) * block, n))
         weights = _weights(walk, layer, rows, hide_sink)[head]
         by_keys = _in_blocks(weights, block).amax(dim=-1)  # [query, key block]
-        pooled[start : start + STRIP] = _in_blocks(by_keys.T, block).amax(dim=-1).T
+        pooled[start : start + strip] = _in_blocks(by_keys.T, block).amax(dim=-1).T
     return Pooled(to_numpy(pooled), block)
 
 

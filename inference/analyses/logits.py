@@ -63,9 +63,8 @@ def standings(logits: Tensor, ids: Tensor) -> Tensor:
     import torch
 
     own, best = logits.gather(1, ids[:, None]), logits.amax(dim=1, keepdim=True)
-    total = (logits - best).exp_().sum(dim=1)
-    ahead = (logits - own).gt_(0).sum(dim=1)  # as floats: booleans would be copied to 64 bits
-    return torch.stack([ids.float(), own[:, 0], best[:, 0], total, ahead], dim=1)
+    total, ahead = (logits - best).exp_().sum(dim=1), (logits > own).count_nonzero(dim=1)
+    return torch.stack([ids.float(), own[:, 0], best[:, 0], total, ahead.float()], dim=1)
 
 
 def as_candidates(walk: Walk, rows: Array) -> tuple[Candidate, ...]:
