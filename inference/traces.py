@@ -36,6 +36,16 @@ class TraceStore:
     def next_logits(self, model: Transformer, edits: Edits, ids: tuple[int, ...]) -> Tensor:
         return self._covering(model, edits, ids).logits(len(ids) - 1)
 
+    def adopt(self, trace: Trace, ids: tuple[int, ...], known: int) -> None:
+        """Keep a trace that grew elsewhere, in place of the one of its first `known` tokens."""
+        if len(ids) == known:
+            return
+        trace.ids = ids
+        shorter, _ = self._nearest(trace.model, trace.edits, ids[:known])
+        if shorter.ids == ids[:known] and not trace.edits.no_mask:
+            self._traces.drop(shorter)
+        self._traces.put(trace, trace)
+
     def keep_only(self, models: Sequence[Transformer]) -> None:
         """A trace holds on to its model, so it has to go when the model does."""
         for trace, _ in self._traces.items():

@@ -7,13 +7,14 @@ has to wait. The engine gives each question one of its own (`engine/scheduler.py
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from inference.model.trace import Trace
+    from inference.model.transformer import Ids
 
 
 class Turn:
@@ -31,7 +32,7 @@ class Turn:
         while not until():
             time.sleep(0.01)
 
-    def feed(self, trace: Trace, ids: Sequence[int]) -> None:
+    def feed(self, trace: Trace, ids: Ids) -> None:
         """Compute more tokens. A few of them may share one pass with other texts."""
         trace.feed(ids)
 

@@ -1,10 +1,12 @@
 """Our forward pass against transformers' own, on the same weights."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import torch
 
+from inference.arrays import to_host
 from inference.loading.checkpoint import load_reference
 from inference.model.tap import Tap
 from inference.workbench import Walk
@@ -35,12 +37,9 @@ def verify(walk: Walk) -> list[Check]:
     )  # [layer, head, query, key]
     half = len(ids) // 2
     phases = {"prefill": [(0, half)], "cached decode": [(i, i + 1) for i in range(half, len(ids))]}
-    limit = max(
-        ATTENTION_TOLERANCE, min(LOGIT_TOLERANCE, 4 * _own_noise(reference, ids, attention))
-    )
     watched, fused = model.empty_cache(), model.empty_cache()
-    checks = []
-    for phase, spans in phases.items():
+    gaps = []
+    for spans in phases.values():
         logit_gaps, attention_gaps = [], []
         for start, stop in spans:
             tap = Tap(keep=["attn_weights"])
@@ -49,14 +48,17 @@ def verify(walk: Walk) -> list[Check]:
                 logit_gaps.append((logits - expected.logits[0, start:stop]).abs().max())
             weights = torch.stack(list(tap.recorded.values()))
             attention_gaps.append((weights - attention[:, :, start:stop, :stop]).abs().max())
-        checks += [
-            Check(f"logits, {phase}", float(torch.stack(logit_gaps).max()), LOGIT_TOLERANCE),
-            Check(f"attention, {phase}", float(torch.stack(attention_gaps).max()), limit),
-        ]
-    return checks
+        gaps += [torch.stack(logit_gaps).max(), torch.stack(attention_gaps).max()]
+    noise, *found = to_host(_own_noise(reference, ids, attention), *gaps)
+    limit = max(ATTENTION_TOLERANCE, min(LOGIT_TOLERANCE, 4 * noise))
+    limits = {"logits": LOGIT_TOLERANCE, "attention": limit}
+    return [
+        Check(f"{what}, {phase}", gap, limits[what])
+        for (phase, what), gap in zip(product(phases, limits), found, strict=True)
+    ]
 
 
-def _own_noise(reference: Any, ids: list[int], attention: torch.Tensor) -> float:
+def _own_noise(reference: Any, ids: list[int], attention: torch.Tensor) -> torch.Tensor:
     """How far transformers' cached decode is from its own full pass.
 
     Scores in the thousands leave float32 too few digits to agree on a weight within 1e-4:
@@ -68,5 +70,5 @@ def _own_noise(reference: Any, ids: list[int], attention: torch.Tensor) -> float
         step = reference(tokens[:, at : at + 1], cache=cache, output_attentions=True)
         for layer, weights in enumerate(x for x in step.attentions if x is not None):
             whole = attention[layer, :, at, at + 1 - weights.shape[-1] : at + 1]
-            gaps.append(float((weights[0, :, 0] - whole).abs().max()))
-    return max(gaps)
+            gaps.append((weights[0, :, 0] - whole).abs().max())
+    return torch.stack(gaps).max()

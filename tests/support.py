@@ -20,6 +20,7 @@ from ui.respond import Site
 from viz.markup import Go
 
 GPT2 = "openai-community/gpt2"
+GPUS = [name for name in ("cuda", "mps") if getattr(torch, name).is_available()]
 BARKING = "The dog that we met today was barking"
 AWKWARD = "<b>a</b> $x$ **b** :smile: a->b =1+1 &amp;"
 PADDED_VOCABULARY = 49160

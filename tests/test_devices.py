@@ -13,8 +13,9 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from inference import Edits, Run, Workbench
+from inference import Draw, Edits, Run, Sampling, Workbench
 from inference.analyses import experiments, export, linear, probes, timing
+from inference.analyses.sampling import constraints
 from inference.arrays import to_host
 from inference.families import family_of
 from inference.fast.batch import feed_together
@@ -26,7 +27,7 @@ from inference.loading.device import pick_device
 from inference.model.tap import Tap
 from inference.model.trace import Trace
 from pages import PAGES
-from tests.support import BARKING, Screens, close, open_everything
+from tests.support import BARKING, SMOL, Screens, close, open_everything
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +52,7 @@ class Recording(TorchFunctionMode):
 
 
 class Replaying(TorchFunctionMode):
-    """Counts the copies: those for the sampler, which draws on the host, and those of results."""
+    """Counts the copies: those of a generation that is being timed, and those of results."""
 
     def __init__(self, copies):
         super().__init__()
@@ -62,7 +63,7 @@ class Replaying(TorchFunctionMode):
             return function(*arguments, **(options or {}))
         assert arguments[0].is_meta
         callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}
-        self.counts["steps" if callers & {"generate", "warm_up"} else "results"] += 1
+        self.counts["steps" if callers & {"timed_generation", "warm_up"} else "results"] += 1
         return self.copies.popleft()
 
 
@@ -76,6 +77,7 @@ class BothDevices:
 
     def __init__(self, name, monkeypatch):
         monkeypatch.setattr(torch.accelerator, "synchronize", lambda _: None)
+        monkeypatch.setattr("inference.fast.ahead._is_on_gpu", lambda _: True)
         self.cpu, self.meta, self.counts = Workbench("cpu"), Workbench("cpu"), {}
         self.meta._models.put(name, Loaded(on_meta(self.cpu, name), self.cpu.loaded(name).info))
         self.meta._tokenizers.put(name, self.cpu.tokenizer(name))
@@ -109,7 +111,11 @@ def test_every_page_s_results_cross_to_the_host_once_a_request(family, kind, mon
         assert list(open_everything(both.screens, path, **run))
     for name in ("snapshot", "head", "atlas", "find_heads", "credit", "neurons", "guesses"):
         assert both.counts[name] == {"results": 1}
-    assert both.counts["more_draws"] == {"steps": 2}
+    for name in ("more_draws", "seeds", "outcome", "continuation"):
+        assert both.counts[name] == {"results": 1}
+    allowed = tuple(Draw(i, Sampling(schema="{}")) for i in both.cpu.tokenizer(SMOL).encode("[1,2"))
+    both.answer(constraints, Run(family(kind), draws=allowed + (Draw(5),) * 70))
+    assert both.counts["constraints"] == {"results": 1}
     short, focus = Run(family(kind), "The dog"), probes.Focus(layer=1)
     both.answer(experiments.importance, short)
     if kind != "gpt2":

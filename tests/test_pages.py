@@ -13,6 +13,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from inference import Workbench
+from inference.analyses.logits import logits_at
 from inference.analyses.rounding import damage
 from inference.analyses.timing import pass_cost
 from pages import PAGES
@@ -151,6 +152,17 @@ def test_a_schema_shows_what_it_removed(screens, expected, bench):
     assert steps["tokens allowed"][0] == len(fitting)
     close(steps["removed"][0], 1 - chances[fitting].sum(), 1e-5)
     assert (steps["drawn"][-1], steps["tokens allowed"][-1]) == ("<|im_end|>", 1)
+    best = sorted(fitting, key=lambda token: -chances[token])[:4]
+    assert steps["the best of them"][0].split() == [vocabulary[token].label for token in best]
+    assert steps["the best of them"][-1] == "<|im_end|>"
+    close(steps["with"][0], chances.max(), 1e-5)
+
+
+def test_whole_rows_of_logits_come_by_position(open_run, tiny, expected):
+    walk = open_run(tiny, " a b c" * 30)
+    positions, rows = zip(*logits_at(walk, range(3, 80)), strict=True)
+    assert positions == tuple(range(3, 80))
+    close(rows, expected(tiny, walk.ids).logits[0, 3:80], 1e-3)
 
 
 def test_banning_a_token_by_its_text(screens):

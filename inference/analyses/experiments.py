@@ -1,16 +1,15 @@
 """What an edit does to the model, and which heads matter."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
 from inference import progress
 from inference.analyses.logits import Candidate, as_candidates, best_of, guess_standings
 from inference.arrays import Array, precise, to_host, to_numpy
-from inference.decoding.generation import generate
 from inference.decoding.passes import fresh_logits
 from inference.edits import Edits
+from inference.fast.ahead import draw_ahead
 from inference.model.info import ModelInfo
 from inference.text.token import Token
 from inference.workbench import Walk
@@ -29,11 +28,11 @@ class Outcome:
 def outcome(walk: Walk) -> Outcome:
     n = len(walk.ids)
     _, later = guess_standings(walk, range(max(n // 2, n - 1 - MEASURED), n - 1))
-    actual, logits = to_host(later, walk.trace.logits())
-    bits = [-np.log2(max(c.probability, 1e-300)) for c in as_candidates(walk, actual)]
     greedy = walk.but(sampling=replace(walk.run.sampling, temperature=0), max_new_tokens=None)
-    steps = islice(generate(greedy, greedy.next_logits), LENGTH)
-    continuation = walk.tokenizer.tokens(step.run.draws[-1].token for step in steps)
+    drawn = draw_ahead(greedy, LENGTH)
+    actual, logits, tokens = to_host(later, walk.trace.logits(), drawn.unseen)
+    bits = [-np.log2(max(c.probability, 1e-300)) for c in as_candidates(walk, actual)]
+    continuation = walk.tokenizer.tokens(draw.token for draw in drawn.settle(tokens))
     return Outcome(best_of(walk, logits, 5), continuation, float(np.mean(bits)) if bits else None)
 
 

@@ -4,10 +4,12 @@ import time
 from dataclasses import dataclass, replace
 
 from inference import progress
-from inference.decoding.generation import allowed_next, generate, stop_reason
+from inference.arrays import to_host
+from inference.decoding.generation import allowed_next, stop_reason
 from inference.decoding.passes import fresh_logits
 from inference.decoding.sampler import check_token
 from inference.errors import InputError
+from inference.fast.ahead import draw_ahead
 from inference.run import Draw
 from inference.text.token import Token
 from inference.workbench import Walk
@@ -19,13 +21,12 @@ FEW = 6  # tokens
 
 def more_draws(walk: Walk, until: int) -> tuple[Draw, ...]:
     """The next draws towards `until` generated tokens. None at all means the run has stopped."""
-    start, draws = time.monotonic(), []
-    for longer in generate(walk, walk.next_logits):
-        draws.append(longer.run.draws[-1])
-        is_time = time.monotonic() - start > (CROWDED_SLICE if len(draws) < FEW else SLICE)
-        if is_time or len(longer.run.draws) >= until:
-            break
-    return tuple(draws)
+    start = time.monotonic()
+
+    def is_time(count: int) -> bool:
+        return time.monotonic() - start > (CROWDED_SLICE if count < FEW else SLICE)
+
+    return draw_ahead(walk, max(1, until - len(walk.run.draws)), is_time).now()
 
 
 def forced_draw(walk: Walk, token: int) -> Draw:
@@ -53,12 +54,16 @@ class Seeds:
 
 def seeds(walk: Walk, count: int, length: int) -> Seeds:
     """The same prompt and settings under several seeds."""
-    first, outputs = walk.run.sampling.seed, {}
+    first, drawn = walk.run.sampling.seed, {}
     for seed in progress.counted(range(first, first + count), "Generating under each seed"):
         sampling = replace(walk.run.sampling, seed=seed)
         start = walk.but(draws=(), sampling=sampling, max_new_tokens=length)
-        steps = generate(start, start.next_logits)
-        outputs[seed] = walk.tokenizer.tokens(step.run.draws[-1].token for step in steps)
+        drawn[seed] = draw_ahead(start, length)
     passes = progress.counted(range(2), "Running the prompt afresh")
     one, two = (fresh_logits(walk.model, walk.run.edits, walk.prompt_ids) for _ in passes)
-    return Seeds(outputs, float((one - two).abs().max()))
+    gap, *arrived = to_host((one - two).abs().max(), *(each.unseen for each in drawn.values()))
+    outputs = {
+        seed: walk.tokenizer.tokens(draw.token for draw in each.settle(tokens))
+        for (seed, each), tokens in zip(drawn.items(), arrived, strict=True)
+    }
+    return Seeds(outputs, gap)

@@ -146,7 +146,7 @@ def guess_standings(walk: Walk, positions: range) -> Tensor:
 
     following = torch.tensor([*walk.ids[1:], 0], device=walk.model.device)
     found = torch.empty(2, len(walk.ids), 5, device=walk.model.device)
-    for start, logits in _in_chunks(walk, positions, 16):  # larger chunks fragment the heap
+    for start, logits in logits_in_chunks(walk, positions, 16):  # larger chunks fragment the heap
         rows = slice(start, start + len(logits))
         found[0, rows] = standings(logits, logits.argmax(dim=1))
         found[1, rows] = standings(logits, following[rows])
@@ -154,11 +154,12 @@ def guess_standings(walk: Walk, positions: range) -> Tensor:
 
 
 def logits_at(walk: Walk, positions: range) -> Iterator[tuple[int, Array]]:
-    for start, logits in _in_chunks(walk, positions, 64):
+    """Each position's whole row of logits, for a program that wants them all."""
+    for start, logits in logits_in_chunks(walk, positions, 64):
         yield from enumerate(to_numpy(logits), start)
 
 
-def _in_chunks(walk: Walk, positions: range, size: int) -> Iterator[tuple[int, Tensor]]:
+def logits_in_chunks(walk: Walk, positions: range, size: int) -> Iterator[tuple[int, Tensor]]:
     """The positions' logits, computed a few at a time: all at once may take gigabytes."""
     stream = walk.trace.stream(-1)
     for start in progress.counted(positions[::size], "Computing logits"):

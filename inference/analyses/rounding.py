@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 from inference import progress
 from inference.arrays import precise, to_numpy
-from inference.decoding.generation import generate
-from inference.decoding.passes import Passes
 from inference.decoding.settings import Sampling
 from inference.edits import CACHE_BITS
+from inference.fast.ahead import draw_ahead
 from inference.model.info import ModelInfo
 from inference.text.token import Token
 from inference.traces import TraceStore
@@ -29,11 +28,13 @@ def continuation(walk: Walk, bits: int, rotation: bool) -> tuple[Token, ...]:
     start = _rounded(walk, bits, rotation).but(
         draws=(), max_new_tokens=LENGTH, sampling=Sampling(temperature=0)
     )
-    ids: list[int] = []
-    for step in generate(start, Passes(start.model, start.run.edits).next_logits):
-        progress.report("Generating", len(ids) / LENGTH)
-        ids.append(step.run.draws[-1].token)
-    return walk.tokenizer.tokens(ids)
+
+    def report(count: int) -> bool:
+        progress.report("Generating", count / LENGTH)
+        return False
+
+    draws = draw_ahead(start, LENGTH, report, TraceStore(0)).now()
+    return walk.tokenizer.tokens(draw.token for draw in draws)
 
 
 @dataclass(frozen=True)

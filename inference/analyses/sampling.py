@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inference.analyses.logits import Candidate, candidates, logits_at
-from inference.arrays import Array, largest, softmax, to_numpy
+from inference.analyses.logits import Candidate, as_candidates, logits_in_chunks, standings
+from inference.arrays import Array, largest, precise, to_host, to_numpy
 from inference.decoding import sampler
 from inference.decoding.generation import allowed_next
 from inference.decoding.settings import Sampling
@@ -16,6 +16,7 @@ from inference.workbench import Walk
 
 ROWS = 8
 NAMED = 1000
+BEST = 4  # of the tokens that a schema allows
 
 
 @dataclass(frozen=True)
@@ -82,17 +83,28 @@ class Constraint:
 
 
 def constraints(walk: Walk) -> tuple[Constraint, ...]:
-    last_of_prompt, found = len(walk.prompt_ids) - 1, []
-    for position, logits in logits_at(walk, range(last_of_prompt, len(walk.ids) - 1)):
-        step = position - last_of_prompt
-        made = walk.run.draws[step]
-        allowed = allowed_next(walk.but(draws=walk.run.draws[:step], sampling=made.sampling))
-        if allowed is None:
-            continue
-        n_allowed = int(allowed.sum())
-        best = largest(np.where(allowed, logits, -np.inf), min(4, n_allowed))
-        wanted, drawn, *rest = candidates(walk, logits, [int(logits.argmax()), made.token, *best])
-        removed = float(softmax(logits)[~allowed].sum())
-        permitted = bool(allowed[wanted.token.id])
-        found.append(Constraint(step, wanted, permitted, n_allowed, tuple(rest), removed, drawn))
+    import torch
+
+    last_of_prompt, draws, device = len(walk.prompt_ids) - 1, walk.run.draws, walk.model.device
+    n_best, n_allowed = min(BEST, walk.info.vocab_size), {}
+    rows = torch.zeros(len(draws), 2 + n_best, 5, device=device)  # wanted, drawn, best allowed
+    removed, permitted = torch.zeros(2, len(draws), 1, device=device)
+    for start, chunk in logits_in_chunks(walk, range(last_of_prompt, len(walk.ids) - 1), 64):
+        for step, logits in enumerate(chunk, start - last_of_prompt):
+            allowed = allowed_next(walk.but(draws=draws[:step], sampling=draws[step].sampling))
+            if allowed is None:
+                continue
+            n_allowed[step], mask = int(allowed.sum()), torch.as_tensor(allowed, device=device)
+            wanted = logits.argmax(dim=0, keepdim=True)
+            best = logits.masked_fill(~mask, -torch.inf).topk(n_best).indices
+            ids = torch.cat([wanted, torch.full_like(wanted, draws[step].token), best])
+            rows[step] = standings(logits.expand(len(ids), -1), ids)
+            removed[step] = precise(logits).softmax(dim=0).masked_fill(mask, 0).sum()
+            permitted[step] = mask[wanted]
+    fares, shares, verdicts = to_host(rows, removed[:, 0], permitted[:, 0])
+    found = []
+    for step, count in n_allowed.items():
+        favourite, drawn, *rest = as_candidates(walk, fares[step, : 2 + count])
+        is_allowed, share = bool(verdicts[step]), float(shares[step])
+        found.append(Constraint(step, favourite, is_allowed, count, tuple(rest), share, drawn))
     return tuple(found)

@@ -14,6 +14,7 @@ from inference.decoding.settings import Sampling
 from inference.errors import InputError
 
 ROUNDING = 1e-7  # 0.4 + 0.3 has reached 0.7, whatever the last bit says
+ALL_BANNED = "Every token is banned, so there is nothing to draw."
 
 
 def adjust(logits: Array, seen: Sequence[int], settings: Sampling, allowed: Array | None) -> Array:
@@ -28,8 +29,8 @@ def adjust(logits: Array, seen: Sequence[int], settings: Sampling, allowed: Arra
     if allowed is not None:
         logits[~allowed] = -np.inf
     if not np.isfinite(logits).any():
-        which = "Every token" if allowed is None else "Every token that the schema allows here"
-        raise InputError(f"{which} is banned, so there is nothing to draw.")
+        narrower = "Every token that the schema allows here is banned, so there is nothing to draw."
+        raise InputError(ALL_BANNED if allowed is None else narrower)
     return logits
 
 

@@ -8,7 +8,7 @@ one another, and get them from one pass.
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -18,6 +18,7 @@ from inference import turns
 from inference.fast.batch import Feed, feed_together
 from inference.fast.lanes import Lanes
 from inference.model.trace import Trace
+from inference.model.transformer import Ids
 
 QUANTUM = 0.03  # seconds that a task may run before it gives way
 HEAD_START = 0.5  # seconds that a newcomer may run before those already at work go on
@@ -74,7 +75,7 @@ class Task(turns.Turn):
             finally:
                 self._until = None
 
-    def feed(self, trace: Trace, ids: Sequence[int]) -> None:
+    def feed(self, trace: Trace, ids: Ids) -> None:
         known, patch = len(trace.ids), trace.edits.patch
         needs_second_text = patch is not None and patch.token >= known
         if len(ids) <= SHORT and not trace.edits.no_mask and not needs_second_text:

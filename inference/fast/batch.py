@@ -18,14 +18,15 @@ from inference.model.delta import DeltaAttention
 from inference.model.positions import Places
 from inference.model.tap import Edit, Tap
 from inference.model.trace import RECORDED, Trace, recordings
+from inference.model.transformer import Ids
 
-Feed = tuple[Trace, Sequence[int]]  # a trace, and its next ids
+Feed = tuple[Trace, Ids]  # a trace, and its next ids
 
 
 @dataclass(frozen=True)
 class _Member:
     trace: Trace
-    ids: Sequence[int]
+    ids: Ids
     span: slice  # its tokens among all of the pass
     tap: Tap
 
@@ -57,7 +58,8 @@ def feed_together(feeds: Sequence[Feed], lanes: Lanes) -> None:
     model, tap, mixer = order[0].model, _joint_tap(members), _Mixer(members, lanes, len(seated))
     positions = [row + m.trace.edits.first_position for m in members for row in m.rows]
     places = Places(torch.tensor(positions, device=model.device), 0)
-    stream = model.embed([i for member in members for i in member.ids], places.rows, tap)
+    all_ids = torch.cat([torch.as_tensor(member.ids, device=model.device) for member in members])
+    stream = model.embed(all_ids, places.rows, tap)
     for layer, block in enumerate(model.blocks):
         together = replace(block, attention=partial(mixer, layer))  # type: ignore[arg-type]
         stream = together(stream, places, LayerCache(), tap.in_layer(layer))

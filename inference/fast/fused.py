@@ -12,7 +12,7 @@ from inference.fast.parts import whole_head_turns
 from inference.model.cache import KVCache
 from inference.model.positions import Places
 from inference.model.tap import Tap
-from inference.model.transformer import Transformer
+from inference.model.transformer import Ids, Transformer
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class FusedTransformer(Transformer):
     layers: tuple[FusedLayer, ...] = ()
 
     @torch.inference_mode()
-    def forward(self, ids: Sequence[int], cache: KVCache, tap: Tap, first: int = 0) -> Tensor:
+    def forward(self, ids: Ids, cache: KVCache, tap: Tap, first: int = 0) -> Tensor:
         if tap.edits or (tap.keep and tap.room is None):
             return super().forward(ids, cache, tap, first)
         start, total, table = cache.length, cache.length + len(ids), self.embeddings
@@ -44,7 +44,7 @@ class FusedTransformer(Transformer):
 
     def _through(
         self,
-        ids: Sequence[int],
+        ids: Ids,
         start: int,
         first: int,
         streams: Tensor,

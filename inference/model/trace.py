@@ -10,10 +10,11 @@ from inference.edits import Edits
 from inference.model.cache import SPARE, KVCache, LayerCache, Rows, State
 from inference.model.positions import Places
 from inference.model.tap import EVERYTHING, Tap
-from inference.model.transformer import Transformer
+from inference.model.transformer import Ids, Transformer
 
 RECORDED = ("resid_pre", "experts")  # besides the keys and values, which the cache holds
 IN_ATTENTION = {"mask", "attn_scores", "attn_weights"}
+UNSEEN = -1  # stands for an id that is still on a GPU
 
 
 @dataclass(eq=False)
@@ -31,7 +32,7 @@ class Trace:
         return Trace(model, edits, (), model.empty_cache(), Rows(), [Rows() for _ in model.blocks])
 
     @torch.inference_mode()
-    def feed(self, ids: Sequence[int]) -> None:
+    def feed(self, ids: Ids) -> None:
         """Compute more tokens. The rows of the earlier ones stay as they are."""
         tap = self.begin(len(ids))
         tap.room = self.streams.spare(len(ids))
@@ -47,11 +48,11 @@ class Trace:
                 past.state = self._state_after(layer, known)
         return self.model.tap(self.edits, range(known, known + count), RECORDED)
 
-    def record(self, ids: Sequence[int], streams: Tensor, picks: Mapping[int, Tensor]) -> None:
+    def record(self, ids: Ids, streams: Tensor, picks: Mapping[int, Tensor]) -> None:
         self.streams.append(streams)
         for layer, chosen in picks.items():
             self.picks[layer].append(chosen)
-        self.ids += tuple(ids)
+        self.ids += (UNSEEN,) * len(ids) if isinstance(ids, Tensor) else tuple(ids)
         self.last_logits = None
 
     @torch.inference_mode()

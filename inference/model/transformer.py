@@ -18,6 +18,8 @@ from inference.model.positions import Places
 from inference.model.tap import Tap
 from inference.turns import turn
 
+Ids = Sequence[int] | Tensor  # a GPU can feed itself the tokens that it has drawn
+
 
 @dataclass(frozen=True)
 class Transformer:
@@ -32,7 +34,7 @@ class Transformer:
     _donors: dict[Patch, Tensor] = field(default_factory=dict)
 
     @torch.inference_mode()
-    def forward(self, ids: Sequence[int], cache: KVCache, tap: Tap, first: int = 0) -> Tensor:
+    def forward(self, ids: Ids, cache: KVCache, tap: Tap, first: int = 0) -> Tensor:
         """Send new tokens through all layers. Earlier tokens take part through the cache."""
         total = cache.length + len(ids)
         rows = torch.arange(cache.length, total, device=self.device)  # [token]
@@ -44,9 +46,10 @@ class Transformer:
         cache.length = total
         return stream  # [token, d_model]
 
-    def embed(self, ids: Sequence[int], positions: Tensor, tap: Tap) -> Tensor:
+    def embed(self, ids: Ids, positions: Tensor, tap: Tap) -> Tensor:
         """An id picks one row of the table."""
-        vectors = tap("embedding", self.embeddings[list(ids)] * self.embedding_scale)
+        ids = torch.as_tensor(ids, device=self.device)  # [token]
+        vectors = tap("embedding", self.embeddings[ids] * self.embedding_scale)
         if self.position_table is not None:
             vectors = vectors + tap("position_embedding", self.position_table[positions])
         return vectors  # [token, d_model]
