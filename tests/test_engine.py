@@ -36,6 +36,20 @@ def fail(_):
     torch.empty(2**50, dtype=torch.uint8)
 
 
+def spoil_the_gpu(_):
+    import torch
+
+    def refuse():
+        raise RuntimeError("CUDA error: device-side assert triggered")
+
+    torch.cuda.is_initialized, torch.cuda.synchronize = lambda: True, refuse
+    refuse()
+
+
+def starve_a_library(_):
+    raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
+
+
 def leak(_):
     raise RuntimeError(f"no such file: {__file__}")
 
@@ -67,10 +81,12 @@ def test_it_comes_back_after_being_killed(engine):
     before = engine.ask(where, Run(), "before")[0]
     psutil.Process(before).kill()
     assert engine.ask(where, Run(), "restarted")[0] != before
-    with pytest.raises(InputError, match="engine stopped"):
-        engine.ask(die, Run())
-    with pytest.raises(InputError, match="out of memory"):
-        engine.ask(fail, Run())
+    for question in (die, spoil_the_gpu):
+        with pytest.raises(InputError, match="engine stopped"):
+            engine.ask(question, Run())
+    for question in (fail, starve_a_library):
+        with pytest.raises(InputError, match="out of memory"):
+            engine.ask(question, Run())
     assert engine.ask(where, Run(), "again")[0] == engine.pid
 
 

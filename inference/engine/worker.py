@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import pickle
 import time
 from functools import partial
@@ -16,7 +17,7 @@ from inference.engine.messages import Ask, Cancel, Kind, Options
 from inference.engine.scheduler import Cancelled, Scheduler, Task
 from inference.errors import InputError, first_line
 from inference.loading import checkpoint  # noqa: F401 - imported before the freeze below
-from inference.loading.device import is_out_of_memory
+from inference.loading.device import is_lost, is_out_of_memory
 from inference.workbench import Workbench
 
 REST_AFTER = 2.0  # seconds
@@ -72,6 +73,8 @@ class Worker:
             short_of_memory, why = is_out_of_memory(error), first_line(error)
             if not short_of_memory:
                 logging.getLogger(__name__).exception("%s failed", question.__name__)
+        if is_lost():  # the app starts another process, and asks again for everyone's answers
+            os._exit(1)
         if short_of_memory:  # outside the handler, whose traceback holds on to the tensors
             self._free_memory()
             why = "it ran out of memory. Try a shorter text or a smaller model."

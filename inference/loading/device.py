@@ -31,6 +31,18 @@ def synchronize(device: torch.device) -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """CUDA has an error of its own for this. MPS and the CPU only say so."""
-    said = any(words in str(error) for words in ("out of memory", "can't allocate memory"))
+    """CUDA has an error of its own for this. Its libraries, MPS and the CPU only say so."""
+    phrases = ("out of memory", "can't allocate memory", "_STATUS_ALLOC_FAILED")
+    said = any(words in str(error) for words in phrases)
     return said or isinstance(error, MemoryError | torch.OutOfMemoryError)
+
+
+def is_lost() -> bool:
+    """After a fault in a kernel, CUDA refuses all further work from this process."""
+    if not torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        return False
+    try:
+        torch.cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False

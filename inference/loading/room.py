@@ -30,7 +30,10 @@ def without_weights(config: Any) -> Any:
 def free_bytes(device: torch.device) -> int:
     """Weights pass through the computer's own memory on their way to a GPU."""
     free = psutil.virtual_memory().available
-    return min(free, torch.cuda.mem_get_info(device)[0]) if device.type == "cuda" else free
+    if device.type != "cuda":
+        return free
+    kept_for_reuse = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return min(free, torch.cuda.mem_get_info(device)[0] + kept_for_reuse)
 
 
 def check_room(name: str, parameters: int, dtype: str, free: int) -> int:
