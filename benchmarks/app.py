@@ -5,7 +5,6 @@ The peer is one plain `transformers` forward pass over the same short prompt, in
 
 import statistics
 import string
-import sys
 import time
 from collections import defaultdict
 
@@ -13,7 +12,7 @@ import torch
 import transformers
 from playwright.sync_api import sync_playwright
 
-from benchmarks.common import PeakMemory, machine, seconds_of, spread
+from benchmarks.common import PeakMemory, machine, parser_with_device, seconds_of, spread
 from inference import DEFAULT_MODEL
 from tests.driving import Server, Tab, launch_chromium
 
@@ -51,18 +50,19 @@ DRAGGED = """async (name) => {
 }"""
 
 
-def peer_seconds():
+def peer_seconds(device):
     model = transformers.AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.float32)
+    model, ids = model.to(device), torch.arange(8, device=device)[None]
     with torch.inference_mode():
-        return statistics.median(seconds_of(model, torch.arange(8)[None]) for _ in range(9))
+        return statistics.median(seconds_of(model, ids) for _ in range(9))
 
 
-def starts(browser):
+def starts(browser, device):
     """From the command to the first progress bar, to the app's own frame, and to the page."""
     times = []
     for _ in range(5):
         tab, start = Tab(browser), time.perf_counter()
-        with Server("--device", "cpu") as server:
+        with Server("--device", device) as server:
             tab.page.goto(server.url, wait_until="commit")
             for selector in ("progress", ".screen progress", ".tokenwalk[data-state=ready]"):
                 tab.page.evaluate(PAINTED, selector)
@@ -73,19 +73,24 @@ def starts(browser):
 
 def main():
     transformers.logging.disable_progress_bar()
-    peer = peer_seconds()
-    print(f"{machine()}\nPeer, a transformers forward pass of 8 tokens: {peer * 1000:.0f} ms")
+    parser = parser_with_device(__doc__)
+    parser.add_argument("only", nargs="?", choices=["start"], help="stop after timing the start")
+    arguments = parser.parse_args()
+    device = arguments.device
+    peer = peer_seconds(device)
+    print(machine(device))
+    print(f"Peer, a transformers forward pass of 8 tokens: {peer * 1000:.0f} ms")
 
     def show(name, seconds):
         print(f"{name:<44}{spread(seconds)}  {statistics.median(seconds) / peer:.2f} × peer")
 
     with sync_playwright() as playwright:
-        for name, seconds in starts(launch_chromium(playwright)).items():
+        for name, seconds in starts(launch_chromium(playwright), device).items():
             show(f"From the command to {name}", seconds)
-    if "start" in sys.argv:
+    if arguments.only:
         return
 
-    with Server("--device", "cpu") as server, sync_playwright() as playwright:
+    with Server("--device", device) as server, sync_playwright() as playwright:
         tab, frames = Tab(launch_chromium(playwright), server.url), []
         tab.page.on("websocket", lambda s: s.on("framereceived", lambda f: frames.append(len(f))))
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import torch
 import transformers
 
-from benchmarks.common import in_turns, machine
+from benchmarks.common import in_turns, machine, parser_with_device
 from inference import DEFAULT_MODEL, Run, Sampling
 from inference.analyses.generation import more_draws
 from inference.decoding.settings import BANNED
@@ -31,8 +31,10 @@ def prompt():
 
 def main():
     transformers.logging.disable_progress_bar()
-    engine = Engine("cpu")
+    device = parser_with_device(__doc__).parse_args().device
+    engine = Engine(device)
     peer = transformers.AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.float32)
+    peer.to(device)
     tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_MODEL)
     never_stops = ((tokenizer.eos_token_id, BANNED),)
 
@@ -51,11 +53,11 @@ def main():
     def theirs():
         start = time.perf_counter()
         for _ in range(IN_TURN):
-            ids = tokenizer(prompt(), return_tensors="pt")
+            ids = tokenizer(prompt(), return_tensors="pt").to(device)
             peer.generate(**ids, do_sample=False, min_new_tokens=TOKENS, max_new_tokens=TOKENS)
         return (time.perf_counter() - start) / IN_TURN / TOKENS
 
-    print(f"{machine()}\nA token, with {VISITORS} generations of {TOKENS}")
+    print(f"{machine(device)}\nA token, with {VISITORS} generations of {TOKENS}")
     in_turns({"Tokenwalk, all at once": ours, "transformers, greedy, in turn": theirs}, 5)
     engine.close()
 

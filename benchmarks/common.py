@@ -1,15 +1,28 @@
 """What the benchmarks share."""
 
+import argparse
 import platform
 import statistics
+import sys
 import threading
 import time
 
 import psutil
 
 
-def machine():
-    return f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}"
+def parser_with_device(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    return parser
+
+
+def machine(device="cpu"):
+    host = f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}"
+    if device == "cpu":
+        return host
+    import torch
+
+    return f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {host}"
 
 
 def spread(seconds):
@@ -17,10 +30,17 @@ def spread(seconds):
     return f"{statistics.median(ms):7.1f} ms  ({min(ms):.1f} to {max(ms):.1f})"
 
 
+def clock():
+    """Once a GPU has finished what this process gave it."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
 def seconds_of(work, *arguments):
-    start = time.perf_counter()
+    start = clock()
     work(*arguments)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def in_turns(contestants, repeats):

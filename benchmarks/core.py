@@ -1,6 +1,6 @@
 """One visitor's work beside the peers: decoding, tracing, growth, and two commands' memory.
 
-python -m benchmarks.core [decode] [trace] [profile] [growth] [commands]
+python -m benchmarks.core [--device cuda] [decode] [trace] [profile] [growth] [commands]
 """
 
 import statistics
@@ -13,10 +13,10 @@ import torch
 import transformers
 
 from benchmarks import peers
-from benchmarks.common import PeakMemory, in_turns, machine, seconds_of
+from benchmarks.common import PeakMemory, in_turns, machine, parser_with_device, seconds_of
 from inference import DEFAULT_MODEL, Edits, Run, Sampling, Workbench
 from inference.analyses.timing import pass_cost
-from inference.decoding.generation import generate
+from inference.fast.ahead import draw_ahead
 from inference.fast.products import fastest
 from inference.traces import TraceStore
 from ui.presets import GPT2, GRANITE
@@ -24,19 +24,20 @@ from ui.presets import GPT2, GRANITE
 TOKENS = 32
 
 
-def reference(name=DEFAULT_MODEL):
-    return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+def reference(device, name=DEFAULT_MODEL):
+    return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(device)
 
 
 def a_token_of_theirs(model, ids):
     options = {"min_new_tokens": TOKENS, "max_new_tokens": TOKENS, "do_sample": False}
-    return seconds_of(partial(model.generate, torch.tensor([ids]), **options)) / TOKENS
+    tokens = torch.tensor([ids], device=model.device)
+    return seconds_of(partial(model.generate, tokens, **options)) / TOKENS
 
 
 def a_token_of_ours(walk):
     """With the trace recorded, and the sampler. As theirs, it includes the prompt's pass."""
     walk.bench.traces, steps = TraceStore(10**9), []
-    seconds = seconds_of(steps.extend, generate(walk, walk.next_logits))
+    seconds = seconds_of(lambda: steps.extend(draw_ahead(walk, TOKENS).now()))
     assert len(steps) == TOKENS
     return seconds / TOKENS
 
@@ -44,14 +45,16 @@ def a_token_of_ours(walk):
 def decode(bench):
     for name in (DEFAULT_MODEL, GPT2):
         walk = bench.open(Run(name, sampling=Sampling(temperature=0), max_new_tokens=TOKENS))
-        weights = torch.ones(walk.info.parameters)
+        weights = torch.ones(walk.info.parameters, device=bench.device)
+        peer = reference(bench.device, name)
         contestants = {
             "Tokenwalk, recording": partial(a_token_of_ours, walk),
-            "transformers generate": partial(a_token_of_theirs, reference(name), walk.ids),
+            "transformers generate": partial(a_token_of_theirs, peer, walk.ids),
             "reading float32 weights once": partial(seconds_of, weights.sum),
         }
         threads, folder = torch.get_num_threads(), bench.files(name).weights()
-        if name == DEFAULT_MODEL and (llama := peers.llama_cpp(folder, threads, TOKENS)):
+        has_llama = name == DEFAULT_MODEL and bench.device == "cpu"  # we install its CPU build
+        if has_llama and (llama := peers.llama_cpp(folder, threads, TOKENS)):
             contestants["llama.cpp f32"] = llama
         print(f"A generated token, {name}")
         in_turns(contestants, 9)
@@ -66,9 +69,10 @@ def a_trace(model, ids, sizes):
     return seconds_of(work)
 
 
-def at_full_speed(flops, side=1536):
+def at_full_speed(flops, device):
     """Scaled from large square products, which keep the arithmetic units busiest."""
-    square = torch.randn(side, side)
+    side = 1536 if device == "cpu" else 4096
+    square = torch.randn(side, side, device=device)
     product = fastest(square, None)
     seconds = statistics.median(seconds_of(product, square) for _ in range(3))
     return seconds * flops / (2 * side**3)
@@ -77,7 +81,7 @@ def at_full_speed(flops, side=1536):
 def trace(bench):
     walk = bench.open(Run())
     model, sizes = walk.model, {}
-    lens = peers.TransformerLens(DEFAULT_MODEL, torch.get_num_threads())
+    lens = peers.TransformerLens(DEFAULT_MODEL, torch.get_num_threads(), bench.device)
     for length, repeats in ((128, 45), (1024, 9)):
         ids = tuple(range(100, 100 + length))
 
@@ -87,7 +91,7 @@ def trace(bench):
 
         print(f"A trace of {length} tokens")
         ours = partial(a_trace, model, ids, sizes)
-        floor = partial(at_full_speed, pass_cost(walk, length, length)[0])
+        floor = partial(at_full_speed, pass_cost(walk, length, length)[0], bench.device)
         in_turns(
             {
                 "Tokenwalk": ours,
@@ -111,6 +115,9 @@ def profile(bench):
         works[f"a trace of {length}"] = partial(a_trace, model, tuple(range(length)), {})
     for name, work in works.items():
         work()
+        if bench.device != "cpu":
+            print(f"In {name}:", kernels_of(work))
+            continue
         with torch.profiler.profile() as found:
             whole = sum(seconds_of(work) for _ in range(5))
         events = found.key_averages()
@@ -123,12 +130,24 @@ def profile(bench):
     torch.set_num_threads(threads)
 
 
+def kernels_of(work):
+    """A GPU waits for the host whenever starting a kernel takes longer than running it."""
+    whole = statistics.median(seconds_of(work) for _ in range(9))
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as found:
+        seconds_of(work)
+    kernels = [x for x in found.events() if x.device_type == torch.autograd.DeviceType.CUDA]
+    busy = sum(x.device_time for x in kernels) / 1e6
+    return (
+        f"{len(kernels)} kernels keep the GPU busy for {busy / whole:.0%} of {whole * 1e3:.1f} ms"
+    )
+
+
 @torch.inference_mode()
 def growth(bench):
-    model, peer, sizes = bench.open(Run()).model, reference(), {}
+    model, peer, sizes = bench.open(Run()).model, reference(bench.device), {}
     for length in (20, 200, 2000):
         ids = tuple(range(100, 100 + length))
-        forward = partial(peer, torch.tensor([ids]), logits_to_keep=1)
+        forward = partial(peer, torch.tensor([ids], device=bench.device), logits_to_keep=1)
         print(f"A pass over {length} tokens")
         in_turns(
             {
@@ -143,7 +162,7 @@ def growth(bench):
             {
                 "Tokenwalk, recording": partial(seconds_of, one_more, ours),
                 "transformers, not recording": partial(
-                    seconds_of, partial(peer, torch.tensor([[5]]), cache=cache)
+                    seconds_of, partial(peer, torch.tensor([[5]], device=bench.device), cache=cache)
                 ),
             },
             9,
@@ -155,8 +174,9 @@ def one_more(trace):
     trace.logits()
 
 
-def commands(_):
-    for words in (["size", "DeepSeek-V3"], ["trace", "Hello", "--model", GRANITE]):
+def commands(bench):
+    hello = ["trace", "Hello", "--model", GRANITE, "--device", bench.device]
+    for words in (["size", "DeepSeek-V3"], hello):
         command = [sys.executable, "-m", "tokenwalk", *words]
         process = psutil.Popen(command, stdout=subprocess.DEVNULL)
         with PeakMemory(lambda process=process: [process]) as memory:
@@ -164,10 +184,19 @@ def commands(_):
         print(f"tokenwalk {' '.join(words)}: {seconds:.1f} s, peak {memory}")
 
 
-if __name__ == "__main__":
+def main():
+    parts = {part.__name__: part for part in (decode, trace, profile, growth, commands)}
+    parser = parser_with_device(__doc__)
+    parser.add_argument("parts", nargs="*", default=parts)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - parts.keys():
+        parser.error(f"there is no part called {min(unknown)}")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    print(f"{machine()}, {torch.get_num_threads()} threads")
-    for part in (decode, trace, profile, growth, commands):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part(Workbench("cpu"))
+    print(f"{machine(arguments.device)}, {torch.get_num_threads()} threads")
+    for name in arguments.parts:
+        parts[name](Workbench(arguments.device))
+
+
+if __name__ == "__main__":
+    main()

@@ -7,7 +7,6 @@ They speak Streamlit's protocol, as a browser does, but draw nothing. An action 
 page is complete, with no progress bar left; a generation, until its first new token shows.
 """
 
-import argparse
 import asyncio
 import json
 import random
@@ -21,7 +20,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
-from benchmarks.common import machine
+from benchmarks.common import machine, parser_with_device
 from pages import PAGES
 from tests.driving import Server
 
@@ -129,12 +128,13 @@ async def run_class(server, visitors, minutes):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_device(__doc__)
     parser.add_argument("--visitors", type=int, nargs="+", default=[30])
     parser.add_argument("--minutes", type=float, default=15)
     arguments = parser.parse_args()
-    print(machine())
-    with Server("--device", "cpu", "--host", "127.0.0.1", "--join-code", CODE) as server:
+    device = arguments.device
+    print(machine(device))
+    with Server("--device", device, "--host", "127.0.0.1", "--join-code", CODE) as server:
         for visitors in arguments.visitors:
             server.wait_for_engine()
             asyncio.run(run_class(server, visitors, arguments.minutes))

@@ -33,8 +33,8 @@ def python():
 class TransformerLens:
     """In a process of its own, which is idle while it is not its turn."""
 
-    def __init__(self, model, threads):
-        command = [python(), str(HERE / "lens.py"), model, str(threads)]
+    def __init__(self, model, threads, device):
+        command = [python(), str(HERE / "lens.py"), model, str(threads), device]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self._process = subprocess.Popen(command, text=True, **pipes)
 

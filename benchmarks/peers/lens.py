@@ -7,12 +7,14 @@ import time
 import torch
 from transformer_lens.model_bridge import TransformerBridge
 
-torch.set_num_threads(int(sys.argv[2]))
+name, threads, device = sys.argv[1:]
+torch.set_num_threads(int(threads))
 torch.set_grad_enabled(False)
-model = TransformerBridge.boot_transformers(sys.argv[1], device="cpu", dtype=torch.float32)
+model = TransformerBridge.boot_transformers(name, device=device, dtype=torch.float32)
 for line in sys.stdin:
-    ids, start = torch.tensor([json.loads(line)]), time.perf_counter()
+    ids, start = torch.tensor([json.loads(line)], device=device), time.perf_counter()
     cache = model.run_with_cache(ids)[1]
+    torch.get_device_module(device).synchronize()
     seconds = time.perf_counter() - start
     held = {x.untyped_storage().data_ptr(): x.untyped_storage().nbytes() for x in cache.values()}
     del cache
