@@ -13,7 +13,7 @@ import transformers
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import PeakMemory, machine, parser_with_device, seconds_of, spread
-from inference import DEFAULT_MODEL
+from benchmarks.core import reference
 from tests.driving import Server, Tab, launch_chromium
 
 PATHS = ["", "tokens", "embeddings", "rope", "attention", "ffn", "residual", "logits", "sampler"]
@@ -51,8 +51,7 @@ DRAGGED = """async (name) => {
 
 
 def peer_seconds(device):
-    model = transformers.AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.float32)
-    model, ids = model.to(device), torch.arange(8, device=device)[None]
+    model, ids = reference(device), torch.arange(8, device=device)[None]
     with torch.inference_mode():
         return statistics.median(seconds_of(model, ids) for _ in range(9))
 

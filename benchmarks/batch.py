@@ -9,10 +9,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import torch
 import transformers
 
 from benchmarks.common import in_turns, machine, parser_with_device
+from benchmarks.core import reference
 from inference import DEFAULT_MODEL, Run, Sampling
 from inference.analyses.generation import more_draws
 from inference.decoding.settings import BANNED
@@ -33,8 +33,7 @@ def main():
     transformers.logging.disable_progress_bar()
     device = parser_with_device(__doc__).parse_args().device
     engine = Engine(device)
-    peer = transformers.AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.float32)
-    peer.to(device)
+    peer = reference(device)
     tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_MODEL)
     never_stops = ((tokenizer.eos_token_id, BANNED),)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -183,6 +184,12 @@ class Walk:
 
     def with_prompt(self, prompt: str) -> Walk:
         return self.bench.open(self.run.with_prompt(prompt))
+
+    def afresh(self) -> Walk:
+        """The same run and model, with a store of its own: no trace is reused or left behind."""
+        bench = copy.copy(self.bench)
+        bench.traces = TraceStore(0)
+        return bench.open(self.run)
 
     def _check_length(self, length: int, what: str) -> None:
         if length <= self.window:

@@ -207,6 +207,7 @@ def change_config(folder, **fields):
     file.write_text(json.dumps(json.loads(file.read_text()) | fields))
 
 
+RUN_PAGES = sorted(PAGES.keys() - {"beyond", "cost", "lessons", "architecture", "tokens"})
 VIEWS = {
     "": [{}, {"play": "decode"}],
     "attention": (

@@ -26,8 +26,7 @@ from inference.loading.checkpoint import Loaded, load_reference
 from inference.loading.device import pick_device
 from inference.model.tap import Tap
 from inference.model.trace import Trace
-from pages import PAGES
-from tests.support import BARKING, SMOL, Screens, close, open_everything
+from tests.support import BARKING, RUN_PAGES, SMOL, Screens, close, open_everything
 
 pytestmark = pytest.mark.slow
 
@@ -106,7 +105,7 @@ def test_every_page_s_results_cross_to_the_host_once_a_request(family, kind, mon
     monkeypatch.setattr("inference.analyses.generation.CROWDED_SLICE", 1e9)
     both = BothDevices(family(kind), monkeypatch)
     edits = {"cache_bits": 4, "cache_rotation": 1, "patch": "v:1.0.1:5.6", "zero_heads": "1.1"}
-    for path in PAGES.keys() - {"beyond", "cost", "lessons", "architecture", "tokens"}:
+    for path in RUN_PAGES:
         run = {"model": family(kind), "prompt": BARKING, "until": 2, "layer": 1} | edits
         assert list(open_everything(both.screens, path, **run))
     for name in ("snapshot", "head", "atlas", "find_heads", "credit", "neurons", "guesses"):

@@ -15,12 +15,19 @@ from inference.analyses.sampling import constraints
 from inference.engine import Engine
 from inference.loading.room import free_bytes
 from inference.verify import verify
-from pages import PAGES
-from tests.support import BARKING, FAMILIES, GPT2, GPUS, SMOL, Screens, close, open_everything
+from tests.support import (
+    BARKING,
+    FAMILIES,
+    GPT2,
+    GPUS,
+    RUN_PAGES,
+    SMOL,
+    Screens,
+    close,
+    open_everything,
+)
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif("cuda" not in GPUS, reason="no CUDA device")]
-
-RUN_PAGES = sorted(PAGES.keys() - {"beyond", "cost", "lessons", "architecture", "tokens"})
 
 
 @pytest.fixture(scope="module")

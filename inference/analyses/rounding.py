@@ -33,7 +33,7 @@ def continuation(walk: Walk, bits: int, rotation: bool) -> tuple[Token, ...]:
         progress.report("Generating", count / LENGTH)
         return False
 
-    draws = draw_ahead(start, LENGTH, report, TraceStore(0)).now()
+    draws = draw_ahead(start.afresh(), LENGTH, report).now()
     return walk.tokenizer.tokens(draw.token for draw in draws)
 
 

@@ -88,7 +88,7 @@ def constraints(walk: Walk) -> tuple[Constraint, ...]:
     last_of_prompt, draws, device = len(walk.prompt_ids) - 1, walk.run.draws, walk.model.device
     n_best, n_allowed = min(BEST, walk.info.vocab_size), {}
     rows = torch.zeros(len(draws), 2 + n_best, 5, device=device)  # wanted, drawn, best allowed
-    removed, permitted = torch.zeros(2, len(draws), 1, device=device)
+    removed, permitted = torch.zeros(2, len(draws), device=device)
     for start, chunk in logits_in_chunks(walk, range(last_of_prompt, len(walk.ids) - 1), 64):
         for step, logits in enumerate(chunk, start - last_of_prompt):
             allowed = allowed_next(walk.but(draws=draws[:step], sampling=draws[step].sampling))
@@ -100,8 +100,8 @@ def constraints(walk: Walk) -> tuple[Constraint, ...]:
             ids = torch.cat([wanted, torch.full_like(wanted, draws[step].token), best])
             rows[step] = standings(logits.expand(len(ids), -1), ids)
             removed[step] = precise(logits).softmax(dim=0).masked_fill(mask, 0).sum()
-            permitted[step] = mask[wanted]
-    fares, shares, verdicts = to_host(rows, removed[:, 0], permitted[:, 0])
+            permitted[step] = mask[wanted][0]
+    fares, shares, verdicts = to_host(rows, removed, permitted)
     found = []
     for step, count in n_allowed.items():
         favourite, drawn, *rest = as_candidates(walk, fares[step, : 2 + count])

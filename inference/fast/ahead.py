@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from inference.arrays import Array, to_host, to_numpy
+from inference.arrays import Array, to_host
 from inference.decoding import sampler
 from inference.decoding.generation import generate, stop_reason
 from inference.errors import InputError
 from inference.run import Draw
-from inference.traces import TraceStore
 from inference.turns import turn
 from inference.workbench import Walk
 
@@ -40,26 +39,24 @@ class Drawn:
         return self.settle(*to_host(self.unseen))
 
 
-def draw_ahead(
-    walk: Walk, most: int, is_enough: IsEnough = lambda _: False, store: TraceStore | None = None
-) -> Drawn:
-    """The draws of `generate`, up to `most`, on top of the workbench's traces or another store."""
-    store, run = store or walk.bench.traces, walk.run
+def draw_ahead(walk: Walk, most: int, is_enough: IsEnough = lambda _: False) -> Drawn:
+    """The draws of `generate`, up to `most`, on top of the workbench's traces."""
+    run = walk.run
     if most < 1 or stop_reason(walk):
         return Drawn(None, lambda _: ())
     if run.sampling.schema or not _is_on_gpu(walk):
-        draws = _one_by_one(walk, most, is_enough, store)
+        draws = _one_by_one(walk, most, is_enough)
         return Drawn(None, lambda _: draws)
     most = min(most, walk.window - len(walk.ids))
     if run.max_new_tokens is not None:
         most = min(most, run.max_new_tokens - len(run.draws))
     randoms = sampler.random_numbers(run.sampling.seed, most, skip=len(run.draws)).tolist()
-    unseen, trace = _on_the_device(walk, randoms, is_enough, store)
+    unseen, trace = _on_the_device(walk, randoms, is_enough)
 
     def settle(tokens: Array) -> tuple[Draw, ...]:
         if tokens.min() < 0:
             raise InputError(sampler.ALL_BANNED)
-        store.adopt(trace, (*walk.ids, *tokens[:-1].tolist()), len(walk.ids))
+        walk.bench.traces.adopt(trace, (*walk.ids, *tokens[:-1].tolist()), len(walk.ids))
         longer = walk
         for token, random in zip(tokens.tolist(), randoms, strict=False):
             longer = longer.then(Draw(token, run.sampling, random))
@@ -70,12 +67,9 @@ def draw_ahead(
     return Drawn(unseen, settle)
 
 
-def _one_by_one(walk: Walk, most: int, is_enough: IsEnough, store: TraceStore) -> tuple[Draw, ...]:
-    def next_logits(ids: Sequence[int]) -> Array:
-        return to_numpy(store.next_logits(walk.model, walk.run.edits, tuple(ids)))
-
+def _one_by_one(walk: Walk, most: int, is_enough: IsEnough) -> tuple[Draw, ...]:
     draws = []
-    for longer in islice(generate(walk, next_logits), most):
+    for longer in islice(generate(walk, walk.next_logits), most):
         draws.append(longer.run.draws[-1])
         if is_enough(len(draws)):
             break
@@ -83,7 +77,7 @@ def _one_by_one(walk: Walk, most: int, is_enough: IsEnough, store: TraceStore) -
 
 
 def _on_the_device(
-    walk: Walk, randoms: Sequence[float], is_enough: IsEnough, store: TraceStore
+    walk: Walk, randoms: Sequence[float], is_enough: IsEnough
 ) -> tuple[Tensor, Trace]:
     """The tokens, and a trace that has been fed all but the last of them."""
     import torch
@@ -92,7 +86,7 @@ def _on_the_device(
 
     model, edits = walk.model, walk.run.edits
     raffle = DeviceSampler(walk.run.sampling, walk.ids, walk.info.vocab_size, model.device)
-    trace, tokens = store.trace(model, edits, walk.ids), []
+    trace, tokens = walk.trace_of(walk.ids), []
     for random in randoms:
         tokens.append(raffle.draw(trace.logits(), random))
         if is_enough(len(tokens)) or len(tokens) == len(randoms):
@@ -103,7 +97,7 @@ def _on_the_device(
             trace = trace.first(0)
             new = torch.cat([torch.tensor(walk.ids, device=model.device), *tokens])
         turn().feed(trace, new)
-        store.positions_computed += len(new)
+        walk.bench.traces.positions_computed += len(new)
     return torch.cat(tokens), trace
 
 
