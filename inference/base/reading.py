@@ -1,4 +1,4 @@
-"""The one reader for what people hand us: files, JSON and typed numbers."""
+"""Reads what people hand us: text files, JSON and typed numbers."""
 
 import codecs
 import json
@@ -7,6 +7,7 @@ import math
 import re
 import string
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ _MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _GROUPED = r"[1-9][0-9]{0,2}([, _\u00a0\u202f][0-9]{3}){1,9}"
+_SUFFIXES = {"k": "e3", "K": "e3", "M": "e6"}
+_WORD = r"[^\W\d_]{2,}"
 _BYTES = {"b": 1, "byte": 1, "bytes": 1} | {
     f"{letter}{ending}": base**power
     for power, letter in enumerate("kmgt", start=1)
@@ -92,26 +95,50 @@ def compact_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def parse_number(text: str, what: str) -> float:
-    """A finite number. A decimal comma is read as a point unless it could group thousands."""
+def parse_number(text: str, what: str, is_large: bool = False) -> float:
+    """A finite number: 0.7, 0,7, 1,792.5, 1e-3 or 128k.
+
+    1,000 could be one or a thousand. It is a thousand where `is_large` says that such are usual.
+    """
     spelled = text.strip().replace("−", "-")
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", spelled):
+    if not is_large and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", spelled):
         raise InputError(f"{what} {quoted(text)} is ambiguous: write it without a comma.")
-    try:
-        number = float(spelled.replace(",", "."))
-    except ValueError:
-        number = math.nan
+    number = float(_plain(spelled) or "nan")
     if not math.isfinite(number):
         raise InputError(f"{what} must be a finite number, not {quoted(text)}.")
     return number
 
 
 def parse_integer(text: str, what: str) -> int:
-    """Thousands may be grouped, as in 32,768: in a whole number that can mean nothing else."""
+    """32768, 32,768 or 128k. In a whole number, a comma before three digits can only group them."""
     spelled = text.strip().replace("−", "-")
-    if not re.fullmatch(rf"[+-]?([0-9]{{1,30}}|{_GROUPED})", spelled):
+    is_whole = re.fullmatch(rf"[+-]?([0-9]{{1,30}}|{_GROUPED}|[0-9.,]{{1,20}} ?[kKM])", spelled)
+    number = Fraction(plain) if is_whole and (plain := _plain(spelled)) else None
+    if number is None or number.denominator != 1:
         raise InputError(f"{what} must be a whole number, not {quoted(text)}.")
-    return int(re.sub(r"[^0-9+-]", "", spelled))
+    return int(number)
+
+
+def _plain(spelled: str) -> str | None:
+    """A number as Python writes it, without groups, a decimal comma or a suffix."""
+    if re.match(rf"[+-]?{_GROUPED}(?![0-9])", spelled):
+        spelled = re.sub(r"[, _\u00a0\u202f](?=[0-9]{3}(?![0-9]))", "", spelled)
+    found = re.fullmatch(
+        r"([+-]?(?:\d+\.?\d*|\.\d+))(?:([eE][+-]?\d+)| ?([kKM]))?", spelled.replace(",", ".")
+    )
+    return found and found[1] + (found[2] or _SUFFIXES.get(found[3], ""))
+
+
+def without_words(text: str, words: str) -> str:
+    """The number in "layer 18" or "64 sequences", if those words are among the given ones."""
+    stems = {word.removesuffix("s") for word in re.findall(_WORD, words.lower())}
+    found = re.fullmatch(
+        rf"(?:({_WORD}) ?)?(.*?\d%?(?: ?[kKM]\b)?) ?(?:({_WORD})[\w/ ]*)?", text.strip()[:200]
+    )
+    if not found or len(text) > 200:
+        return text
+    is_known = all(x.lower().removesuffix("s") in stems for x in (found[1], found[3]) if x)
+    return found[2] if is_known else text
 
 
 def parse_share(text: str, what: str) -> float:
@@ -126,5 +153,4 @@ def parse_bytes(text: str, what: str, unit: str = "B") -> float:
     number, written = number.strip(), text.strip().removeprefix(number)
     if (size := _BYTES.get((written or unit).lower())) is None:
         raise InputError(f"{what} must be a size such as 24 GB or 1 GiB, not {quoted(text)}.")
-    is_grouped = re.fullmatch(_GROUPED, number)
-    return size * (parse_integer(number, what) if is_grouped else parse_number(number, what))
+    return size * parse_number(number, what, is_large=True)

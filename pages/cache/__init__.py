@@ -1,32 +1,15 @@
 """The KV cache, in four views."""
 
-from dataclasses import replace
-
 from pages.cache import experiments, rounding, rows, size
-from ui.components import widgets as w
+from pages.cache.options import OPTIONS
 from ui.components.code_listing import code_fold
-from ui.state.page_visit import Fold, Page, Slide, Visit
-
-VIEWS = {
-    "rows": ("The stored rows", rows.show),
-    "off": ("Switch the cache off", experiments.switched_off),
-    "reuse": ("Reuse it for another prompt", experiments.prefix_reuse),
-    "round": ("Store it in fewer bits", rounding.rounded),
-}
-
-
-def show(visit: Visit) -> Slide:
-    view = visit.choice("view", list(VIEWS))
-    slide = VIEWS[view][1](visit)
-    tabs = w.tabs("view", {name: text for name, (text, _) in VIEWS.items()}, view)
-    return replace(slide, tries=[tabs, *slide.tries])
-
+from ui.state.page_visit import Fold, Page, View, show_view
 
 PAGE = Page(
     "cache",
     "Cache",
     "Why doesn't the model start again for every token?",
-    show,
+    show_view,
     [
         Fold(
             "sharing",
@@ -43,5 +26,11 @@ PAGE = Page(
         ),
     ],
     pickers=("layer", "head"),
-    lasting=("bits", "rotate"),
+    views=[
+        View("rows", "The stored rows", rows.show),
+        View("off", "Switch the cache off", experiments.switched_off, is_slow=True),
+        View("reuse", "Reuse it for another prompt", experiments.prefix_reuse),
+        View("round", "Store it in fewer bits", rounding.rounded),
+    ],
+    options=OPTIONS,
 )

@@ -9,10 +9,13 @@ from inference import InputError, Message, Run
 from inference.analyses.cache import Race, Reuse, race, reuse
 from inference.base.arrays import Array
 from inference.text.token import Token, joined
+from pages.cache.options import NEXT_PROMPT, NEXT_TURN
 from pages.cache.rows import full_focus
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.worked_examples import measured_note
 from ui.state import actions
+from ui.state.options import Text
 from ui.state.page_visit import Slide, Visit
 from viz.charts import Series, columns, lines
 from viz.markup import Go, Node, el
@@ -97,29 +100,29 @@ def _outcome(found: Race) -> str:
     return "The texts differ here, because a small rounding error changed one sampled token."
 
 
-def _next_request(visit: Visit, name: str) -> tuple[Run, str]:
+def _next_request(visit: Visit, option: Text) -> tuple[Run, str]:
     """A chat gets another turn, and a raw text is edited. Gives the typed text too."""
     run = visit.run
     if run.messages:
-        text = visit.options.get(name) or "And why is that?"
+        text = visit.read(option)
         reply = [Message("assistant", visit.outline.output)] if run.draws else []
         return replace(run, messages=(*run.messages, *reply, Message("user", text)), draws=()), text
     words = run.prompt.split(" ")
     kept = max(1, len(words) - 2)
-    text = visit.options.get(name) or " ".join([*words[:kept], "under", *words[kept + 1 :]])
+    text = visit.read(option) or " ".join([*words[:kept], "under", *words[kept + 1 :]])
     return run.with_prompt(text), text
 
 
-def _reuse(visit: Visit, name: str) -> tuple[Reuse, str]:
+def _reuse(visit: Visit, option: Text) -> tuple[Reuse, str]:
     """A typed text that cannot be run is dropped, so that its field stays on screen."""
-    changed, text = _next_request(visit, name)
+    changed, text = _next_request(visit, option)
     try:
         return visit.ask(reuse, changed, *full_focus(visit)), text
     except InputError as error:
-        if not visit.options.get(name):
+        if not visit.has(option):
             raise
-        visit.refuse(name, f"The next request could not be run. {error}")
-        return _reuse(visit, name)
+        visit.refuse(option.name, f"The next request could not be run. {error}")
+        return _reuse(visit, option)
 
 
 def _work(found: Reuse) -> Node:
@@ -136,10 +139,12 @@ def _work(found: Reuse) -> Node:
 
 
 def prefix_reuse(visit: Visit) -> Slide:
-    name, unused = ("next_turn", "edited") if visit.run.messages else ("edited", "next_turn")
-    if visit.options.get(unused):
-        visit.refuse(unused, "The next request was written for another text, so it was dropped.")
-    found, text = _reuse(visit, name)
+    option, unused = (NEXT_TURN, NEXT_PROMPT) if visit.run.messages else (NEXT_PROMPT, NEXT_TURN)
+    if visit.has(unused):
+        visit.refuse(
+            unused.name, "The next request was written for another text, so it was dropped."
+        )
+    found, text = _reuse(visit, option)
     kept = len(found.tokens) - found.computed
     start = max(0, kept - 4)
 
@@ -158,13 +163,10 @@ def prefix_reuse(visit: Visit) -> Slide:
         aside = f"{which}{plural(len(tokens), 'row')}, each with its stored key"
         return w.panel(title, el("div.reused", rows), aside=aside)
 
-    label = (
-        "The next turn of the chat" if visit.run.messages else "The next prompt (you can edit it)"
-    )
-    reset = w.pill("Reset", Go({name: None})) if visit.options.get(name) else None
+    reset = w.pill("Reset", Go({option.name: None})) if visit.has(option) else None
     picture = w.stack(
         request("In the cache", visit.tokens, found.keys[0], "muted"),
-        w.row(w.field(label, name, text), reset),
+        w.row(controls.field(option, text), reset),
         request("The next request", found.tokens, found.keys[1], "generated"),
         w.note("The linear layers have no rows. They compute their state again from the start.")
         if len(visit.info.cached_layers) < visit.info.n_layers

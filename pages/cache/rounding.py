@@ -13,6 +13,8 @@ from inference.analyses.rounding import (
 )
 from inference.run.edits import CACHE_BITS
 from inference.session.trace_store import shared_prefix
+from pages.cache.options import BITS, ROTATE
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.components.tables import table
@@ -31,8 +33,9 @@ def _damage(visit: Visit) -> tuple[Damage, ...]:
 
 def rounded(visit: Visit) -> Slide:
     info, run, edits = visit.info, visit.run.rewound(0), visit.run.edits
-    bits = int(visit.choice("bits", [str(b) for b in CACHE_BITS], str(edits.cache_bits or 4)))
-    rotation = visit.flag("rotate") if "rotate" in visit.options else edits.cache_rotation
+    bits = int(visit.read(BITS.with_default(str(edits.cache_bits or BITS.default))))
+    rotate = ROTATE.with_default(edits.cache_rotation)
+    rotation = visit.read(rotate)
     exact, text = (
         visit.ask_about(run, continuation, *way) for way in ((0, False), (bits, rotation))
     )
@@ -45,8 +48,8 @@ def rounded(visit: Visit) -> Slide:
     generation = w.panel(
         None,
         w.row(
-            w.tabs("bits", {str(b): f"{b} bits" for b in CACHE_BITS}, str(bits), "key"),
-            w.pill("Rotate first", go(rotate=int(not rotation)), rotation, "key"),
+            controls.pills(BITS, str(bits), "key"),
+            controls.toggle(rotate, rotation, "key"),
         ),
         w.heading("With the exact cache", "always taking the top token"),
         w.forked_chips(exact, shared),

@@ -7,6 +7,7 @@ from inference.analyses.cache import Stored, stored
 from inference.analyses.generation import next_draws
 from inference.analyses.linear import linear_head
 from pages.cache import size
+from pages.cache.options import PLAY
 from ui.components import widgets as w
 from ui.state import actions
 from ui.state.page_visit import Slide, Visit
@@ -30,7 +31,7 @@ def full_focus(visit: Visit) -> tuple[int, int]:
 def grown(visit: Visit) -> tuple[Visit, Stored]:
     """The visit to draw, and its cache. A run with no output gets a few tokens as an example."""
     shown = visit
-    if not visit.run.draws and not visit.flag("play"):
+    if not visit.run.draws and not visit.read(PLAY):
         _ = visit.position  # a token that the visitor's own text lacks is refused here
         try:
             shown = replace(visit, run=replace(visit.run, draws=visit.ask(next_draws, PLAYED)))
@@ -67,7 +68,7 @@ def show(visit: Visit) -> Slide:
         _finding(visit, steps, cached, without),
         [
             w.pill("■ Stop", go(play=None))
-            if visit.flag("play")
+            if visit.read(PLAY)
             else w.pill("▶ Play", go(play=1, token=n_prompt - 1))
         ],
         {
@@ -116,14 +117,14 @@ def _work(n_prompt: int, steps: int) -> Node:
 
 def _play(visit: Visit, steps: int) -> None:
     """Go through the generated tokens one by one, drawing a few if there are none."""
-    if not visit.flag("play"):
+    if not visit.read(PLAY):
         return
     if steps < len(visit.run.draws):
         visit.next_step = (go(token=visit.outline.n_prompt + steps), 0.7)
     elif steps < PLAYED and not visit.outline.stop_reason:
         visit.next_step = (actions.generate(visit.run, 1), 0.7)
     else:
-        del visit.options["play"]
+        visit.drop(PLAY)
 
 
 def _state(visit: Visit) -> Node:

@@ -177,7 +177,7 @@ def _at_focus(visit: Visit) -> Visit:
 
 def _section(page: Page, visit: Visit) -> Node:
     """A page as it is on screen, with the folds that are open."""
-    slide, opened = page.show(visit), visit.options.get("open", "").split(".")
+    slide, opened = page.slide(visit), visit.options.get("open", "").split(".")
     folds = [
         el("section.fold", el("h2", fold.title), el("div.content", fold.build(visit)))
         for fold in page.folds

@@ -28,7 +28,7 @@ from ui.state.browser_store import BrowserStore
 from ui.state.launch import Launch
 from ui.state.link import Params, params_after, read_link, unpack, write_link
 from ui.state.outdated_settings import drop_edits_past_the_end, report_dropped
-from ui.state.page_visit import Fold, Menu, Page, RedirectError, Visit
+from ui.state.page_visit import TYPED_OVER, Fold, Menu, Page, RedirectError, Visit
 from ui.state.pictures import attach_pictures
 from ui.state.uploads import OwnUploads, Uploads
 from viz.markup import Child, Go, Node, el, go
@@ -143,12 +143,14 @@ class Site:
         if known and not waiting and not hidden:
             folds = [*page.folds, export.export_fold(page, self.pages)]
             body = (body, el("div.folds", map(self.glossary.marked, _folds(page, folds, visit))))
+        if not visit.next_step:  # until then, a part that is late may still refuse the value
+            visit.options.pop(TYPED_OVER, None)
         screen = self._screen(page, visit, known, body, refused, card if hidden else None)
         return Reply(screen, _params(visit), visit.next_step, waiting)
 
     def _slide(self, page: Page, visit: Visit, lesson: Node | None, is_asking: bool) -> Child:
         """Beside the picture stands the lesson's card or, outside a lesson, the page's guide."""
-        slide, marked = page.show(visit), self.glossary.marked
+        slide, marked = page.slide(visit), self.glossary.marked
         card = lesson or guide_card(visit, self.guides, page.path, slide.facts)
         picture = el("div.picture", marked(slide.picture), data_part="picture")
         reopen = el("button.pill.show-guide", self.guides.labels["open"], data_do="guides")
@@ -156,7 +158,13 @@ class Site:
             marked(el("p.lede", slide.lede)),
             el("div.stage-row", picture, marked(card) if card and not is_asking else None),
             el("div.finding", marked(slide.finding), role="status", data_part="finding"),
-            el("div.tries", el("b", "Try"), slide.tries, None if lesson else reopen),
+            el(
+                "div.tries",
+                _tabs(page, visit),
+                el("b", "Try") if any(slide.tries) else None,
+                slide.tries,
+                None if lesson else reopen,
+            ),
         ]
 
     def _screen(
@@ -225,6 +233,21 @@ def _after_drawing(visit: Visit) -> Visit:
     _ = longer.outline
     longer.patience = visit.patience
     return longer
+
+
+def _tabs(page: Page, visit: Visit) -> Node | None:
+    tabs = [
+        el(
+            "button",
+            view.title,
+            go=page.to_view(view),
+            aria_pressed=str(view is visit.view).lower(),
+            disabled=bool(why := view.why_not(visit)),
+            title=why,
+        )
+        for view in page.views
+    ]
+    return el("div.views", tabs, role="group", aria_label="Views") if tabs else None
 
 
 def _folds(page: Page, folds: Sequence[Fold], visit: Visit) -> Iterator[Node]:

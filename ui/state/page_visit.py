@@ -3,9 +3,9 @@
 import base64
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from inference import InputError, Run, Walk
 from inference.analyses.outline import Outline, outline
@@ -18,6 +18,7 @@ from inference.text.token import Token
 from ui.state.browser_store import BrowserStore
 from ui.state.link import Params, write_link
 from ui.state.measurements import TICKETS, now
+from ui.state.options import HEAD, LAYER, TOKEN, Choice, File, Option
 from ui.state.presets import FIRST_LOOK
 from ui.state.uploads import OwnUploads
 from viz.markup import Child, Go, Node, go
@@ -31,6 +32,7 @@ R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
 Facts = Mapping[str, object]  # each a text, a Node, a bool or a Go, or a function that gives one
 
+TYPED_OVER = "was"  # NAME=VALUE: what the link held before a field was sent (ui/web/fields.js)
 WAIT = 0.8  # seconds that a page waits for the engine before it shows progress instead
 PER_VISITOR, LONGEST_WAIT = 0.2, 5.0  # in a crowd, drawing progress bars would slow the engine
 
@@ -57,6 +59,7 @@ class Visit:
     browser: BrowserStore = field(default_factory=BrowserStore)  # the person's own things
     guides: "Guides | None" = None
     uploads: OwnUploads = field(default_factory=OwnUploads)
+    view: "View" = field(default_factory=lambda: NO_VIEW)  # the one on screen
 
     def ask(self, question: Callable[[Walk, *Arguments], R], *arguments: *Arguments) -> R:
         return self.ask_about(self.run, question, *arguments)
@@ -95,7 +98,7 @@ class Visit:
 
     @cached_property
     def position(self) -> int:
-        return self.index("token", len(self.tokens), len(self.tokens) - 1)
+        return self.read(TOKEN.below(len(self.tokens), len(self.tokens) - 1))
 
     @property
     def token(self) -> Token:
@@ -104,13 +107,13 @@ class Visit:
     @cached_property
     def layer(self) -> int:
         first, _ = FIRST_LOOK.get(self.run.model, (self.info.cached_layers[0], 0))
-        return self.index("layer", self.info.n_layers, first)
+        return self.read(LAYER.below(self.info.n_layers, first))
 
     @cached_property
     def head(self) -> int:
         """Layers may differ in their heads, and a change of layer should not be an error."""
         most = max(layer.n_heads for layer in self.info.layers)
-        head = self.index("head", most, FIRST_LOOK.get(self.run.model, (0, 0))[1])
+        head = self.read(HEAD.below(most, FIRST_LOOK.get(self.run.model, (0, 0))[1]))
         return min(head, self.info.layers[self.layer].n_heads - 1)
 
     @property
@@ -132,6 +135,35 @@ class Visit:
 
     def measure_again(self) -> Go:
         return go(again=f"{now():x}")
+
+    def read(self, option: Option[R]) -> R:
+        """Its value in the link, or its default. A value that it refuses is reported."""
+        if not self.has(option):
+            return option.default
+        try:
+            return option.parse(self.options[option.name])
+        except InputError as error:
+            self.refuse(option.name, str(error))
+        value = self.read(option)
+        if shown := option.format(value):
+            self.notices[-1] += f" Showing {shown} instead."
+        return value
+
+    def has(self, option: Option[Any]) -> bool:
+        return bool(self.options.get(option.name, "").strip())
+
+    def take(self, option: Option[R]) -> R | None:
+        """For a request that is carried out once: read it, and remove it from the link."""
+        value = self.read(option) if option.name in self.options else None
+        return value if self.options.pop(option.name, None) is not None else None
+
+    def drop(self, *options: Option[Any]) -> None:
+        for option in options:
+            self.options.pop(option.name, None)
+
+    def read_file(self, option: File) -> str | None:
+        """The text of a file that was just chosen. It does not stay in the link."""
+        return self.upload(option.name, option.label)
 
     def index(self, name: str, count: int, default: int) -> int:
         return self.integer(name, default, 0, count - 1)
@@ -172,7 +204,12 @@ class Visit:
             return None
 
     def refuse(self, name: str, why: str) -> None:
+        """Report a value. If it was just typed over a good one, that one comes back."""
         self.options.pop(name, None)
+        typed, _, earlier = self.options.get(TYPED_OVER, "").partition("=")
+        if typed == name:
+            del self.options[TYPED_OVER]
+            self.options |= {name: earlier} if earlier else {}
         self.notices.append(why)
 
     def _ranged(
@@ -211,20 +248,70 @@ class Slide:
 
 
 @dataclass(frozen=True)
+class View:
+    """One of a page's pictures. The site gives it a tab."""
+
+    name: str  # in the link, as `view`
+    title: str
+    show: Callable[[Visit], Slide]
+    why_not: Callable[[Visit], str | None] = lambda _: None  # why this run cannot have it
+    is_slow: bool = False  # it measures, or runs the model many times
+
+
+def show_view(visit: Visit) -> Slide:
+    """The `show` of a page that adds nothing to its views."""
+    return visit.view.show(visit)
+
+
+NO_VIEW = View("", "", show_view)
+
+
+@dataclass(frozen=True)
 class Page:
     path: str
     name: str
     question: str
-    show: Callable[[Visit], Slide]
+    show: Callable[[Visit], Slide]  # with views: `show_view`, or a function that calls it
     folds: Sequence[Fold] = ()
     pickers: Sequence[str] = ()  # "layer", "head"
     open_at_first: str = ""  # names of folds
-    # A new text or model drops the page's options, since most point into the old one. Not these:
-    lasting: Sequence[str] = ()  # besides view, step, open and card
+    lasting: Sequence[str] = ()
+    views: Sequence[View] = ()
+    options: Sequence[Option[Any]] = ()
+    first_view: Callable[[Visit], str] | None = None  # where it is not always `views[0]`
 
     @property
     def lasting_options(self) -> tuple[str, ...]:
-        return ("view", "step", "open", "card", *self.lasting)
+        own = (option.name for option in self.options if option.lasting)
+        return ("view", "step", "open", "card", *own, *self.lasting)
+
+    @property
+    def view_links(self) -> list[Params]:
+        """The parameters that open each view. A page without views has one picture."""
+        return [{"view": view.name} for view in self.views] or [{}]
+
+    def slide(self, visit: Visit) -> Slide:
+        """Draw the view that the link names."""
+        if not self.views:
+            return self.show(visit)
+        visit.view = self._chosen_view(visit)
+        slide = self.show(visit)
+        return replace(slide, facts={**slide.facts, f"shows_{visit.view.name}": True})
+
+    def to_view(self, view: View) -> Go:
+        dropped = dict.fromkeys(option.name for option in self.options if option.per_view)
+        is_default = view is self.views[0] and not self.first_view
+        return Go(dropped) | go(view=None if is_default else view.name)
+
+    def _chosen_view(self, visit: Visit) -> View:
+        views = {view.name: view for view in self.views}
+        first = self.first_view(visit) if self.first_view else self.views[0].name
+        titles = {view.name: view.title for view in self.views}
+        view = views[visit.read(Choice("view", "The view", first, titles))]
+        if why := view.why_not(visit):
+            visit.refuse("view", why)
+            return self.views[0]
+        return view
 
 
 Menu = dict[str, tuple[Page, ...]]  # by section
