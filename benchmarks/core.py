@@ -91,7 +91,7 @@ def trace(bench):
 
         print(f"A trace of {length} tokens")
         ours = partial(a_trace, model, ids, sizes)
-        floor = partial(at_full_speed, pass_cost(walk, length, length)[0], bench.device)
+        floor = partial(at_full_speed, pass_cost(walk, length, length).flops, bench.device)
         in_turns(
             {
                 "Tokenwalk": ours,

@@ -16,9 +16,9 @@ from inference.analyses.split_layer import even_splits, split_layer
 from inference.sizing import stand_in
 from inference.sizing.count import count
 from inference.sizing.deployment import Deployment
+from inference.sizing.devices import DEVICES, Device
 from inference.sizing.known import KNOWN
 from inference.sizing.remedies import REMEDIES, Case, gain_of, ranked
-from inference.sizing.size import DEVICES, Device, Serving
 from inference.sizing.work import Pass, pairs_seen, work_of
 from tests.support import BARKING, close
 from tests.tiny_models import FAMILIES
@@ -58,7 +58,6 @@ def test_the_published_step_times_of_llama_2_13b():
 def test_an_h100_holds_64_sequences_beside_llama_8b():
     plan = on_h100("Llama-3.1-8B")
     assert replace(plan, allowance=0).largest_batch == 64
-    assert Serving(plan.size, H100, 8192, 1).largest_batch == 64
     assert plan.largest_batch == (0.9 * 81_559 * 2**20 - 2 * 8_030_261_248) // GIB == 56
 
 
@@ -77,8 +76,6 @@ def test_a_batch_reads_the_experts_that_it_reaches():
     size, expert = sized("Qwen3-235B-A22B"), 94 * 3 * 4096 * 1536 * 2
     for batch, read in ((1, 8), (32, 111.8), (10_000, 128)):
         assert round(work_of(size, Pass(batch, 1, 1))["Experts"].bytes / expert, 1) == read
-    rule = Serving(size, H100, 1, 32).bytes_per_step - Serving(size, H100, 1, 1).bytes_per_step
-    assert round(rule / expert, 1) == 103.8
 
 
 def test_kv_heads_that_cannot_be_split_are_copied():
@@ -199,7 +196,7 @@ def test_a_stand_in_does_the_arithmetic_that_the_formulas_count(family, kind, ba
     walk = Workbench("cpu", backend=backend).open(Run(family(kind)))
     size = size_of_model(walk, walk.run.model)
     monkeypatch.setattr(stand_in, "MOST_HEAD", size.shape.head // 3)
-    monkeypatch.setattr("inference.analyses.parts._this_machine", lambda _: H100)
+    monkeypatch.setattr("inference.analyses.parts.this_machine", lambda _: H100)
     monkeypatch.setattr("inference.analyses.stopwatch.DISTURBED", 2)
     one = measurable(1, 24, is_prefill=True)
     found = measure_parts(walk, size, one, "")

@@ -11,12 +11,11 @@ import torch
 
 from inference import Edits, InputError, Run
 from inference.analyses.serving import can_share, measured, recorded, served
-from inference.analyses.timing import pass_cost
 from inference.serving.batched_model import BatchedModel
-from inference.serving.pass_times import batch_cost
 from inference.serving.requests import BATCHINGS, MEMORIES, Policy, Request, Work
 from inference.serving.schedule import replay
 from inference.serving.scheduler import serve
+from inference.sizing.loaded import pass_work
 from tests.driving import ROOT
 from tests.support import close
 from tests.tiny_models import FAMILIES
@@ -162,9 +161,11 @@ def test_edits_reach_the_server_and_linear_layers_refuse_to_share(open_run, tiny
 
 
 @pytest.mark.slow
-def test_one_requests_flops_equal_the_timing_pages(open_run, tiny):
-    walk, work = open_run(tiny), Work(0, PREFIX, 3, (), True, True)
-    assert batch_cost(walk.info, [work])[0] == pass_cost(walk, 9, 12)[0]
+def test_requests_in_one_pass_share_the_weights_but_not_the_arithmetic(open_run, tiny):
+    info = open_run(tiny).info
+    one, other, both = (pass_work(info, *x) for x in ([(9, 12)], [(1, 5)], [(9, 12), (1, 5)]))
+    assert both.flops == one.flops + other.flops
+    assert both.bytes == one.bytes + 5 * info.kv_bytes_per_token
 
 
 @pytest.mark.slow

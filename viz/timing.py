@@ -32,15 +32,15 @@ def timeline(events: Sequence[tuple[str, float]]) -> go.Figure:
 
 
 def roofline(found: Roofline) -> go.Figure:
-    intensity = np.array([work.flops / work.bytes for work in found.workloads])
-    speed = np.array([work.flops / np.median(work.seconds) for work in found.workloads])
-    ridge = found.peak / found.bandwidth
+    intensity = np.array([x.work.flops / x.work.bytes for x in found.workloads])
+    speed = np.array([x.work.flops / np.median(x.seconds) for x in found.workloads])
+    ridge = found.device.flops / found.device.bandwidth
     x = np.array([min(intensity.min(), ridge) / 2, ridge, max(intensity.max(), ridge) * 3])
     roof = {
         "type": "scatter",
         "mode": "lines+text",
         "x": x,
-        "y": np.minimum(found.peak, x * found.bandwidth) / 1e9,
+        "y": np.minimum(found.device.flops, x * found.device.bandwidth) / 1e9,
         "text": ["", "← limited by memory", "by arithmetic →"],
         "textposition": "top left",
         "textfont": {"color": COLOUR["muted"]},

@@ -10,8 +10,9 @@ from inference.loading.hub import CONFIG
 from inference.run import Run
 from inference.session.workbench import Walk, Workbench
 from inference.sizing.deployment import MOST_DEVICES, PARALLELISMS, Deployment
+from inference.sizing.devices import DEVICES, device_name
 from inference.sizing.known import KNOWN
-from inference.sizing.size import DEVICES, Size, device_name
+from inference.sizing.size import Size
 
 DEFAULT_GPU, DEFAULT_CONTEXT = "H100 SXM", 8192
 MOST = {"gpus": MOST_DEVICES, "batch": 10**6, "context": 10**8, "weight_bits": 32, "kv_bits": 32}

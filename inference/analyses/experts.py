@@ -107,10 +107,6 @@ def experts_touched(all_picks: Array, batch: int) -> float:
     return float(np.mean(counts))
 
 
-def touched_if_uniform(n_experts: int, n_chosen: int, batch: int) -> float:
-    return n_experts * (1 - (1 - n_chosen / n_experts) ** batch)
-
-
 @dataclass(frozen=True)
 class Placement:
     """Expert parallelism, simulated: experts in equal runs on the devices, tokens dealt in turn."""

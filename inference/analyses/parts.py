@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inference.analyses.stopwatch import Disturbance, seconds_of
+from inference.analyses.timing import this_machine
 from inference.base import progress
 from inference.base.arrays import Array
 from inference.base.errors import InputError
 from inference.base.scheduling import turn
 from inference.session.workbench import Walk
 from inference.sizing.deployment import Part, on_device
-from inference.sizing.size import Device, Size
+from inference.sizing.devices import Device
+from inference.sizing.size import Size
 from inference.sizing.work import Pass, work_of
 
 if TYPE_CHECKING:
@@ -56,7 +58,7 @@ def measure_parts(walk: Walk, size: Size, one: Pass, _ticket: str) -> MeasuredPa
                 f"Measuring this model needs up to {gigabytes(needed)} of memory, and"
                 f" {gigabytes(free)} are free."
             )
-        device = _this_machine(walk)
+        device = this_machine(walk)
         one = replace(one, cache_bits=8 * like.element_size(), tiled=backend == "fast")
         found = _timed(walk, size, one, device, StandIn(size, one, like, backend).pieces())
     hand_back_memory()
@@ -81,9 +83,3 @@ def _timed(walk: Walk, size: Size, one: Pass, device: Device, pieces: list[Piece
         tuple(dict.fromkeys(piece.part for piece in pieces if piece.is_slice)),
         disturbance.share,
     )
-
-
-def _this_machine(walk: Walk) -> Device:
-    from inference.analyses.timing import _device_limits
-
-    return Device(0, *_device_limits(walk))

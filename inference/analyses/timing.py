@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inference.analyses.experts import touched_if_uniform
 from inference.analyses.stopwatch import (
     Disturbance,
     Timed,
@@ -27,6 +26,8 @@ from inference.decoding.passes import Passes
 from inference.run import Run
 from inference.serving.requests import Policy, Work
 from inference.session.workbench import Walk
+from inference.sizing.devices import Cost, Device
+from inference.sizing.loaded import pass_work
 from inference.text.template import prompt_ids
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def requests(walk: Walk, length: int, _ticket: str) -> Requests:
     with Disturbance() as disturbance:
         tokenize = _repeated(walk, lambda: prompt_ids(walk.tokenizer, walk.run), repeats)
         generations = tuple(timed_generation(start, use_cache=True) for _ in range(repeats))
-    return Requests(tokenize, generations, disturbance.share, pass_cost(walk, 1, 0)[1])
+    return Requests(tokenize, generations, disturbance.share, pass_cost(walk, 1, 0).bytes)
 
 
 def any_text(run: Run) -> Run:
@@ -198,22 +199,16 @@ def _staged_pass(walk: Walk, ids: Sequence[int], cache: KVCache) -> dict[str, fl
 @dataclass(frozen=True)
 class Workload:
     name: str
-    flops: float  # calculated
-    bytes: float  # calculated
+    work: Cost  # calculated
     seconds: Array  # [repeat], measured
 
 
 @dataclass(frozen=True)
 class Roofline:
-    bandwidth: float  # bytes a second, the best measured
-    peak: float  # FLOP a second, the best measured
+    device: Device  # this machine, with the best speeds measured
     workloads: tuple[Workload, ...]
     disturbance: float
     narrow: bool = False  # some weights are held in 16 bits, which is all that they have
-
-    def predicted(self, work: Workload) -> float:
-        """A pass can be no quicker than its arithmetic, nor than reading its operands."""
-        return max(work.flops / self.peak, work.bytes / self.bandwidth)
 
 
 def roofline(walk: Walk, lengths: tuple[int, ...], _ticket: str) -> Roofline:
@@ -221,36 +216,24 @@ def roofline(walk: Walk, lengths: tuple[int, ...], _ticket: str) -> Roofline:
 
     lengths, passes = _fitting(walk, lengths), Passes(walk.model, walk.run.edits)
     with Disturbance() as disturbance:
-        bandwidth, peak = _device_limits(walk)
+        device = this_machine(walk)
         work = []
         for n in progress.counted(lengths, "Timing prefill and decode"):
             seconds = _repeated(walk, partial(passes.prefill, _filler(walk, n)))
-            work.append(Workload(f"Prefill, {n} tokens", *pass_cost(walk, n, n), seconds))
+            work.append(Workload(f"Prefill, {n} tokens", pass_cost(walk, n, n), seconds))
         seconds = _decodes(walk, passes, n)
-        work.insert(0, Workload("Decode, 1 token", *pass_cost(walk, 1, n + 1), seconds))
-    return Roofline(bandwidth, peak, tuple(work), disturbance.share, bytes_spared(walk.model) > 0)
+        work.insert(0, Workload("Decode, 1 token", pass_cost(walk, 1, n + 1), seconds))
+    return Roofline(device, tuple(work), disturbance.share, bytes_spared(walk.model) > 0)
 
 
-def pass_cost(walk: Walk, new: int, total: int) -> tuple[float, float]:
-    """FLOP and bytes read for `new` tokens in a context of `total`; logits for the last only."""
+def pass_cost(walk: Walk, new: int, total: int) -> Cost:
+    """For `new` tokens in a context of `total`, less the bytes that 16-bit storage spares."""
     from inference.backends.fast_model import bytes_spared
 
-    info = walk.info
-    layers = sum(layer.active_matrices for layer in info.layers)
-    unembedding = info.vocab_size * info.d_model
-    mixing = 4 * len(info.cached_layers) * info.n_heads * info.d_head * new * total  # Q·K, and × V
-    more_experts = sum(  # several tokens reach more experts than one: as many as at random
-        (touched_if_uniform(x.n_experts, x.n_chosen, new) - x.n_chosen) * x.expert_parameters
-        for x in info.layers
-        if x.n_experts
-    )
-    read = (
-        layers + more_experts + unembedding
-    ) * info.value_bytes + total * info.kv_bytes_per_token
-    return 2 * layers * new + 2 * unembedding + mixing, read - bytes_spared(walk.model)
+    return pass_work(walk.info, (new, total)) + Cost(bytes=-bytes_spared(walk.model))
 
 
-def _device_limits(walk: Walk) -> tuple[float, float]:
+def this_machine(walk: Walk) -> Device:
     """Read a matrix far larger than any processor cache; then multiply two that keep it busy."""
     from inference.backends.kernels import linear
     from inference.backends.packed_matrices import packed_linear
@@ -262,7 +245,7 @@ def _device_limits(walk: Walk) -> tuple[float, float]:
     reads = (large.sum, lambda: linear(vector, large, None))
     reading = min(_repeated(walk, read, 5).min() for read in reads)
     multiplying = _repeated(walk, partial(packed_linear(square, None), square), 9).min()
-    return large.nbytes / reading, 2 * side**3 / multiplying
+    return Device(0, large.nbytes / reading, 2 * side**3 / multiplying)
 
 
 def _decodes(walk: Walk, passes: Passes, length: int) -> Array:

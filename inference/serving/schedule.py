@@ -7,9 +7,10 @@ from itertools import accumulate, pairwise
 from statistics import fmean
 
 from inference.model.info import ModelInfo
-from inference.serving.pass_times import LAPTOP, Device, pass_seconds
 from inference.serving.requests import Pass, Policy, Request, Work
 from inference.serving.scheduler import serve
+from inference.sizing.devices import LAPTOP, Device
+from inference.sizing.loaded import pass_work
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,9 @@ class Schedule:
         return float(1 - filled / held)
 
     def times(self, info: ModelInfo, device: Device = LAPTOP) -> Times:
-        seconds = [pass_seconds(info, each.batch, device) for each in self.passes]
+        """Calculated. A pass without requests lasts as long as reading the weights."""
+        batches = ([(len(x.ids), x.end) for x in each.batch] or [(1, 1)] for each in self.passes)
+        seconds = [device.seconds(pass_work(info, *batch)) for batch in batches]
         starts = [0.0, *accumulate(seconds)]
         first, gaps = [], []
         for number, request in enumerate(self.requests):

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from inference.sizing.size import Device, Size
+from inference.sizing.devices import Cost, Device
+from inference.sizing.size import Size
 from inference.sizing.work import (
     ACTIVATION_BYTES,
     EXPERTS,
@@ -11,7 +12,6 @@ from inference.sizing.work import (
     LINEAR,
     PROJECTIONS,
     Pass,
-    Work,
     work_of,
 )
 
@@ -32,11 +32,8 @@ class Part:
     limit: str  # "memory", "arithmetic" or "link"
 
 
-def on_device(name: str, work: Work, device: Device) -> Part:
-    """A part can be no quicker than moving its bytes, nor than doing its arithmetic."""
-    moving, computing = work.bytes / device.bandwidth, work.flops / device.flops
-    limit = "memory" if moving >= computing else "arithmetic"
-    return Part(name, work.bytes, work.flops, max(moving, computing), limit)
+def on_device(name: str, work: Cost, device: Device) -> Part:
+    return Part(name, work.bytes, work.flops, device.seconds(work), device.limit(work))
 
 
 @dataclass(frozen=True)
@@ -190,10 +187,10 @@ class Deployment:
             parts.append(Part(LINK, sent, 0, sent / self.device.link, "link"))
         return tuple(parts)
 
-    def _slice(self, name: str, whole: Work) -> Work:
+    def _slice(self, name: str, whole: Cost) -> Cost:
         heads, kv_heads, linear = map(self.share, self.heads)
         if name == FULL:
-            return Work(whole.bytes * kv_heads, whole.flops * heads)
+            return Cost(whole.bytes * kv_heads, whole.flops * heads)
         return whole.times({PROJECTIONS: heads, LINEAR: linear}.get(name, 1 / self.n_devices))
 
     @property
@@ -219,7 +216,7 @@ class Deployment:
         """What all devices together move in their own memory, for one token of every sequence."""
         whole = work_of(self.size, self.decode_pass)
         if self.parallelism == "tensor":
-            copied = whole.get(FULL, Work()).bytes * (self.cache_copies - 1)
+            copied = whole.get(FULL, Cost()).bytes * (self.cache_copies - 1)
             return round(sum(work.bytes for work in whole.values()) + copied)
         total, (each, larger) = 0.0, divmod(self.batch, self.n_devices)
         for batch, n_groups in ((each + 1, larger), (each, self.n_devices - larger)):
@@ -227,7 +224,7 @@ class Deployment:
             if self.parallelism == "expert":  # each expert is read once, for all groups
                 work.pop(EXPERTS, None)
             total += n_groups * sum(part.bytes for part in work.values())
-        return round(total + whole.get(EXPERTS, Work()).bytes * (self.parallelism == "expert"))
+        return round(total + whole.get(EXPERTS, Cost()).bytes * (self.parallelism == "expert"))
 
     def price_per_million(self, step: Step, price_per_hour: float) -> float:
         """Of tokens, at a price for one device. The devices are taken to be always busy."""

@@ -65,11 +65,6 @@ class Gain:
     def factor(self) -> float:
         return amdahl(self.share, self.speedup)
 
-    @property
-    def ceiling(self) -> float | None:
-        """If that share took no time at all. None where the remedy touches everything."""
-        return 1 / (1 - self.share) if self.share < 1 - 1e-9 else None
-
 
 def amdahl(share: float, speedup: float) -> float:
     """Amdahl's law: how many times faster the whole becomes."""

@@ -1,11 +1,11 @@
-"""What an architecture weighs, and what a device could do with it. All calculated."""
+"""What an architecture weighs, and what it keeps for each sequence. All calculated."""
 
-import math
 from dataclasses import dataclass, replace
 
-from inference.base.errors import InputError, quoted
 
-MIB = 2**20
+def experts_reached(n_experts: int, n_chosen: int, tokens: float) -> float:
+    """How many of a layer's experts so many tokens reach, if each picks at random."""
+    return float(n_experts * (1 - (1 - n_chosen / n_experts) ** tokens)) if n_experts else 0.0
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,7 @@ class Shape:
         return self.vocab_size * self.d_model
 
     def experts_read(self, tokens: int) -> float:
-        """How many of a layer's experts so many tokens reach, if each picks at random."""
-        if not self.n_experts:
-            return 0.0
-        return self.n_experts * (1 - (1 - self.n_chosen / self.n_experts) ** tokens)
+        return experts_reached(self.n_experts, self.n_chosen, tokens)
 
 
 @dataclass(frozen=True)
@@ -65,13 +62,11 @@ class Size:
     active_parameters: int  # for one token, embeddings included
     window: int | None
     layers: tuple[LayerMemory, ...]
-    architecture: str  # the class name
-    fields: tuple[tuple[str, str], ...]  # of the config as it was written, each value as JSON
-    parts: tuple[tuple[str, str, int], ...]  # (part, kind of matrix, parameters)
-    matrices: tuple[
-        tuple[str, int, int], ...
-    ]  # in the layers: (kind, count, rows + columns of all)
-    shape: Shape = Shape()
+    shape: Shape
+    architecture: str = ""  # the class name
+    fields: tuple[tuple[str, str], ...] = ()  # of the config as it was written, each value as JSON
+    parts: tuple[tuple[str, str, int], ...] = ()  # (part, kind of matrix, parameters)
+    matrices: tuple[tuple[str, int, int], ...] = ()  # in layers: (kind, count, all rows + columns)
     notes: tuple[str, ...] = ()  # sentences on what was assumed, and what was left out
 
     @property
@@ -112,74 +107,3 @@ class Size:
         """The KV cache and any fixed state of one sequence."""
         kept = (min(context, x.window or context) * x.values_per_token for x in self.layers)
         return sum(kept) * bits // 8 + self.state_bytes
-
-
-@dataclass(frozen=True)
-class Device:
-    memory: float  # bytes
-    bandwidth: float  # bytes per second
-    flops: float  # dense 16-bit FLOP per second
-    link: float = 450e9  # bytes per second that it can send to other devices
-
-
-DEVICES = {  # memory as the device reports it; the rest are the makers' figures
-    "H100 SXM": Device(81_559 * MIB, 3.35e12, 989e12, 450e9),
-    "H200": Device(143_771 * MIB, 4.8e12, 989e12, 450e9),
-    "A100 80 GB": Device(81_920 * MIB, 2.039e12, 312e12, 300e9),
-    "RTX 4090": Device(24_564 * MIB, 1.008e12, 165e12, 32e9),
-    "L4": Device(23_034 * MIB, 0.3e12, 121e12, 32e9),
-}
-
-
-def device_name(typed: str) -> str:
-    """The name in `DEVICES`, from any case and spacing."""
-    for name in DEVICES:
-        if name.lower().replace(" ", "") == "".join(typed.lower().split()):
-            return name
-    raise InputError(f"There is no GPU {quoted(typed)}. Choose one of: {', '.join(DEVICES)}.")
-
-
-@dataclass(frozen=True)
-class Serving:
-    """The rule of thumb for one device: a step reads all active weights, and every cache.
-
-    It counts the embedding table as read in every step. The pages and `size` show the finer
-    figures of `deployment.Deployment`. Speeds are in tokens per second over the whole batch.
-    """
-
-    size: Size
-    device: Device
-    context: int
-    batch: int
-    weight_bits: int = 16
-    cache_bits: int = 16
-
-    @property
-    def weight_bytes(self) -> int:
-        return self.size.weight_bytes(self.weight_bits)
-
-    @property
-    def sequence_bytes(self) -> int:
-        return self.size.sequence_bytes(self.context, self.cache_bits)
-
-    @property
-    def largest_batch(self) -> int:
-        return max(0, math.floor((self.device.memory - self.weight_bytes) / self.sequence_bytes))
-
-    @property
-    def bytes_per_step(self) -> int:
-        """A batch reaches more experts than one token does."""
-        shape = self.size.shape
-        one_expert = sum(layer.experts for layer in shape.layers) / (shape.n_experts or 1)
-        more = round((shape.experts_read(self.batch) - shape.n_chosen) * one_expert)
-        active = (self.size.active_parameters + more) * self.weight_bits // 8
-        return active + self.batch * self.sequence_bytes
-
-    @property
-    def bandwidth_limited(self) -> float:
-        return self.batch * self.device.bandwidth / self.bytes_per_step
-
-    @property
-    def compute_limited(self) -> float:
-        """A token takes a multiplication and an addition for each active parameter."""
-        return self.device.flops / (2 * self.size.active_parameters)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from inference.sizing.devices import Cost
 from inference.sizing.size import LayerMemory, LayerShape, Size
 
 PROJECTIONS, FULL, LINEAR = "Projections", "Full attention", "Linear attention"
@@ -23,43 +24,37 @@ class Pass:
     tiled: bool = True  # prefill never writes its grid of scores to memory
 
 
-@dataclass(frozen=True)
-class Work:
-    bytes: float = 0  # moved between memory and the processor
-    flops: float = 0
+def work_of(size: Size, *passes: Pass) -> dict[str, Cost]:
+    """A matrix is read once per pass, however many tokens it multiplies. A cache is not shared.
 
-    def __add__(self, other: "Work") -> "Work":
-        return Work(self.bytes + other.bytes, self.flops + other.flops)
+    Several `passes` are sequences of different lengths that go through the model together.
+    """
+    shape, bits = size.shape, passes[0].weight_bits
+    tokens = sum(one.batch * one.new for one in passes)
 
-    def times(self, factor: float) -> "Work":
-        return Work(self.bytes * factor, self.flops * factor)
+    def matrices(read: float, multiplied: float) -> Cost:
+        return Cost(read * bits / 8, 2 * multiplied)  # a multiplication and an addition
 
-
-def work_of(size: Size, one: Pass) -> dict[str, Work]:
-    """A matrix is read once per pass, however many tokens it multiplies. A cache is not shared."""
-    shape, tokens = size.shape, one.batch * one.new
-
-    def matrices(read: float, multiplied: float) -> Work:
-        return Work(read * one.weight_bits / 8, 2 * multiplied)  # a multiplication and an addition
-
-    parts = dict.fromkeys((PROJECTIONS, FULL, LINEAR, FFN, EXPERTS), Work())
+    parts = dict.fromkeys((PROJECTIONS, FULL, LINEAR, FFN, EXPERTS), Cost())
     for (memory, layer), n in Counter(zip(size.layers, shape.layers, strict=True)).items():
         parts[PROJECTIONS] += matrices(layer.projections, tokens * layer.projections).times(n)
         parts[FFN] += matrices(layer.ffn, tokens * layer.ffn).times(n)
-        if memory.state_bytes:
-            parts[LINEAR] += linear_attention(memory, layer, one).times(n * one.batch)
-        else:
-            parts[FULL] += full_attention(memory, layer, one).times(n * one.batch)
+        for one in passes:
+            if memory.state_bytes:
+                parts[LINEAR] += linear_attention(memory, one).times(n * one.batch)
+            else:
+                parts[FULL] += full_attention(memory, layer, one).times(n * one.batch)
         if layer.experts:
             expert = layer.experts / shape.n_experts
             read, used = shape.experts_read(tokens), tokens * shape.n_chosen
             parts[EXPERTS] += matrices(read * expert, used * expert).times(n)
-    scored = one.batch if one.is_prefill else tokens  # a prompt needs only its last logits
+    # A prompt needs only the logits of its last token.
+    scored = sum(one.batch * (1 if one.is_prefill else one.new) for one in passes)
     parts[HEAD] = matrices(shape.head, scored * shape.head)
     return {name: work for name, work in parts.items() if work.flops}
 
 
-def full_attention(memory: LayerMemory, layer: LayerShape, one: Pass) -> Work:
+def full_attention(memory: LayerMemory, layer: LayerShape, one: Pass) -> Cost:
     """One layer and one sequence: every new query meets every key that it may see."""
     reach = memory.window or layer.top_k or one.context
     rows = min(one.context, reach * one.new if layer.top_k else reach + one.new - 1)
@@ -72,13 +67,13 @@ def full_attention(memory: LayerMemory, layer: LayerShape, one: Pass) -> Work:
         pairs = one.new * one.context
         grid = 4 * layer.heads * pairs * ACTIVATION_BYTES
     indexing = layer.index_heads * layer.d_index * pairs_seen(one, one.context)
-    return Work(values * one.cache_bits / 8 + grid, 2 * (layer.heads * width * pairs + indexing))
+    return Cost(values * one.cache_bits / 8 + grid, 2 * (layer.heads * width * pairs + indexing))
 
 
-def linear_attention(memory: LayerMemory, layer: LayerShape, one: Pass) -> Work:
+def linear_attention(memory: LayerMemory, one: Pass) -> Cost:
     """The state is read and written once. Per token it is faded, asked, corrected and read."""
-    numbers = layer.heads * layer.d_key * layer.d_value
-    return Work(2 * memory.state_bytes, (1 + 2 + 2 + 2) * numbers * one.new)
+    numbers = memory.state_bytes // 4
+    return Cost(2 * memory.state_bytes, (1 + 2 + 2 + 2) * numbers * one.new)
 
 
 def pairs_seen(one: Pass, reach: int) -> int:

@@ -113,7 +113,7 @@ PAGE = Page(
             "model.tensor_parallel:ffn_slice",
             "model.tensor_parallel:all_reduce",
             "sizing.work:work_of",
-            "sizing.deployment:on_device",
+            "sizing.devices:Device",
         ),
     ],
     lasting=(*LASTING, "price"),

@@ -14,8 +14,9 @@ from inference.analyses.cost import (
 from inference.base.reading import parse_bytes, parse_integer
 from inference.loading.hub import tidy_name
 from inference.sizing.deployment import ALLOWANCE, PARALLELISMS, Deployment
+from inference.sizing.devices import DEVICES, MIB, Device, device_name
 from inference.sizing.known import KNOWN
-from inference.sizing.size import DEVICES, MIB, Device, Size, device_name
+from inference.sizing.size import Size
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from ui.state.presets import short_name

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from inference.analyses.experts import experts_touched, place, touched_if_uniform
+from inference.analyses.experts import experts_touched, place
 from inference.base.arrays import Array
 from inference.sizing.known import KNOWN
+from inference.sizing.size import experts_reached
 from pages.experts.source import Source, View, source_of
 from ui.components import widgets as w
 from ui.components.tables import table
@@ -57,7 +58,7 @@ def load(source: Source) -> View:
 
 
 def _uniform(name: str, n_experts: int, n_chosen: int) -> Series:
-    counts = [touched_if_uniform(n_experts, n_chosen, size) for size in BATCHES]
+    counts = [experts_reached(n_experts, n_chosen, size) for size in BATCHES]
     return Series(name, BATCHES, counts, "neutral", dash="dash")
 
 

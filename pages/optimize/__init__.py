@@ -71,7 +71,7 @@ PAGE = Page(
             "sizing.work:work_of",
             "sizing.work:full_attention",
             "sizing.work:linear_attention",
-            "sizing.deployment:on_device",
+            "sizing.devices:Device",
             "sizing.remedies:amdahl",
         ),
     ],

@@ -1,9 +1,9 @@
 """What users feel: the schedule in calculated time, by policy and with a long prompt."""
 
 from inference.analyses.serving import WITH_LONG_PROMPT, recorded, server_run
-from inference.serving.pass_times import LAPTOP
 from inference.serving.requests import Policy
 from inference.serving.schedule import Times
+from inference.sizing.devices import LAPTOP
 from pages.serving import settings as server
 from pages.serving.settings import BATCHINGS
 from ui.components import widgets as w
@@ -14,7 +14,7 @@ from viz.numbers import plural
 
 CALCULATED = (
     f"Times are calculated for an example laptop: {LAPTOP.bandwidth / 1e9:g} GB/s,"
-    f" {LAPTOP.peak / 1e9:g} GFLOP/s."
+    f" {LAPTOP.flops / 1e9:g} GFLOP/s."
 )
 CHUNK, LONG_ARRIVAL = 24, 6  # tokens; passes after the two short requests
 

@@ -30,6 +30,6 @@ PAGE = Page(
     show,
     [
         Fold("numbers", "The times at each prompt length, as a table", sweeps.numbers),
-        code_fold("analyses.stopwatch:timed_generation", "analyses.timing:pass_cost"),
+        code_fold("analyses.stopwatch:timed_generation", "sizing.work:work_of"),
     ],
 )

@@ -51,11 +51,11 @@ def stages(visit: Visit) -> Slide:
 
 def roofline(visit: Visit) -> Slide:
     found, when = visit.measure(timing.any_text(visit.run), timing.roofline, (16, 128))
-    decode = found.workloads[0]
-    bandwidth, peak = _printed(found.bandwidth / 1e9), _printed(found.peak / 1e9)
+    decode, device = found.workloads[0].work, found.device
+    bandwidth, peak = _printed(device.bandwidth / 1e9), _printed(device.flops / 1e9)
     rows = [
-        (work.name, f"{duration(found.predicted(work))} / {duration(np.median(work.seconds))}")
-        for work in found.workloads
+        (x.name, f"{duration(device.seconds(x.work))} / {duration(np.median(x.seconds))}")
+        for x in found.workloads
     ]
     picture = w.columns(
         "1fr 350px",
@@ -78,7 +78,7 @@ def roofline(visit: Visit) -> Slide:
             ),
         ),
     )
-    is_reading = decode.bytes / found.bandwidth > decode.flops / found.peak
+    is_reading = device.limit(decode) == "memory"
     finding = w.say(
         f"A decode pass reads {digits(decode.bytes / 1e6, 3)} MB and does"
         f" {digits(decode.flops / decode.bytes, 2)} FLOP per byte. Here that makes ",

@@ -6,9 +6,10 @@ import torch
 from safetensors.torch import load_file
 
 from inference import InputError
-from inference.analyses.experts import experts_touched, picks, place, routing, touched_if_uniform
+from inference.analyses.experts import experts_touched, picks, place, routing
 from inference.analyses.recordings import RecordedRouting, record_routing, recorded, save
 from inference.session.tensor_file import write_tensors
+from inference.sizing.size import experts_reached
 from tests.support import BARKING, close, numbers
 
 pytestmark = pytest.mark.slow
@@ -75,7 +76,7 @@ def test_overriding_a_pick_equals_the_same_swap_in_transformers(
 def test_batches_and_placement_on_known_routing():
     random = np.random.default_rng(0)
     uniform = np.argsort(random.random((20, 100, 128)))[..., :8]
-    assert experts_touched(uniform, 16) == pytest.approx(touched_if_uniform(128, 8, 16), rel=0.02)
+    assert experts_touched(uniform, 16) == pytest.approx(experts_reached(128, 8, 16), rel=0.02)
     # Tokens 0 and 2 live on device 0, token 1 on device 1. Experts 0 and 1 are on device 0.
     found = place(np.array([[[0, 1], [0, 1], [2, 3]]]), 4, 2)
     assert (found.load.tolist(), found.sent.tolist()) == ([4, 2], [[0, 1], [1, 0]])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from inference.sizing.size import DEVICES
+from inference.sizing.devices import DEVICES
 from tests.support import Screens, numbers
 from viz.markup import Go
 
@@ -81,7 +81,7 @@ def test_the_hybrid_reads_a_quarter_of_the_cache(screens):
 
 
 def test_measuring_waits_for_a_click_on_this_very_case(screens, tiny, monkeypatch):
-    monkeypatch.setattr("inference.analyses.parts._this_machine", lambda _: DEVICES["L4"])
+    monkeypatch.setattr("inference.analyses.parts.this_machine", lambda _: DEVICES["L4"])
     monkeypatch.setattr("inference.analyses.stopwatch.DISTURBED", 2)
     screen = screens("optimize", model=tiny, sized=tiny, view="measure", context=64)
     assert not screen.figures

@@ -31,9 +31,10 @@ def test_calculated_flops_equal_torchs_count(open_run, reference, tiny):
 
     with FlopCounterMode(display=False) as counter:
         reference(tiny)(torch.arange(40)[None], logits_to_keep=1)
-    assert pass_cost(open_run(tiny), 40, 40)[0] == pytest.approx(
-        counter.get_total_flops(), rel=1e-3
-    )
+    walk, masked = open_run(tiny), 40 * 39 // 2  # torch also scores the pairs that the mask hides
+    unneeded = 4 * walk.info.n_layers * walk.info.n_heads * walk.info.d_head * masked
+    needed = counter.get_total_flops() - unneeded
+    assert pass_cost(walk, 40, 40).flops == pytest.approx(needed, rel=1e-3)
 
 
 @pytest.mark.slow

@@ -7,8 +7,8 @@ from typing import Any
 from inference.analyses.cost import DEFAULT_CONTEXT, DEFAULT_GPU, size_report
 from inference.base.reading import parse_integer
 from inference.sizing.deployment import ALLOWANCE, PARALLELISMS
+from inference.sizing.devices import DEVICES
 from inference.sizing.known import KNOWN
-from inference.sizing.size import DEVICES
 
 NUMBERS = {  # option: (its value in the help, what it is)
     "--gpus": ("N", "how many GPUs share the model (1)"),

@@ -9,8 +9,9 @@ from inference.analyses.probes.registry import Focus, Value, register
 from inference.session.workbench import Walk
 from inference.sizing import work
 from inference.sizing.deployment import Deployment
+from inference.sizing.devices import Device
 from inference.sizing.remedies import Case, gain_of
-from inference.sizing.size import Device, Size
+from inference.sizing.size import Size
 
 CONTEXT = 8192  # tokens
 H100 = Device(81_559 * 2**20, 3.35e12, 989e12, 450e9)  # its memory is what the device reports

@@ -50,14 +50,14 @@ def cache_changes_text(walk: Walk, _: Focus) -> Value:
 @yes_or_no
 def later_steps_read_more(walk: Walk, _: Focus) -> Value:
     n = len(walk.ids)
-    return say(pass_cost(walk, 1, n + 100)[1] > pass_cost(walk, 1, n)[1])
+    return say(pass_cost(walk, 1, n + 100).bytes > pass_cost(walk, 1, n).bytes)
 
 
 @register("choice", "input", "output")
 def costlier_tokens(walk: Walk, _: Focus) -> Value:
     """Which reads more bytes: one pass over 128 tokens, or 128 passes over one."""
-    writing = sum(pass_cost(walk, 1, n + 1)[1] for n in range(128))
-    return "output" if writing > pass_cost(walk, 128, 128)[1] else "input"
+    writing = sum(pass_cost(walk, 1, n + 1).bytes for n in range(128))
+    return "output" if writing > pass_cost(walk, 128, 128).bytes else "input"
 
 
 @register("choice", "token", "request", "none")
