@@ -9,21 +9,21 @@ import psutil
 import pytest
 import torch
 import transformers
-from playwright.sync_api import Error as PlaywrightError
-from playwright.sync_api import sync_playwright
 
 from inference import InputError, Run, Workbench
+from inference.base.bounded_cache import BoundedCache
 from inference.engine import stored_answers
 from inference.loading.checkpoint import fetch
 from inference.loading.hub import DOWNLOAD
 from inference.loading.room import hand_back_memory
 from tests.driving import ROOM, Server, Tab, launch_chromium
-from tests.support import GPT2, SMOL, Screens
+from tests.support import GPT2, SMOL, DirectEngine, Screens
 from tests.tiny_models import FAMILIES, tiny_model
 
 FORGETTERS = []
 CACHE = tempfile.TemporaryDirectory()  # no test reads or writes the user's own
 os.environ[stored_answers.VARIABLE] = CACHE.name
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start Python some fifty times
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads are very slow when they share a core
     os.environ["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 2) // 2))
@@ -64,15 +64,16 @@ def bench():
         except InputError as error:
             missing(str(error))
     bench.allowed = NoDownloads()
+    # With the app's budgets, the many tiny models would keep pushing the real ones out.
+    bench._models = BoundedCache(1500 * 2**20, lambda loaded: loaded.nbytes)
+    bench._tokenizers = BoundedCache(1200 * 2**20, lambda tokenizer: tokenizer.nbytes)
+    DirectEngine.shared_bench = bench
+    gc.freeze()  # each load collects garbage, and would walk through all of torch and transformers
     FORGETTERS.extend([lambda: bench.traces.keep_only([]), lambda: bench._quantized.keep_only([])])
     return bench
 
 
-@pytest.fixture(
-    scope="session",
-    params=[SMOL, pytest.param(GPT2, marks=pytest.mark.slow)],
-    ids=["smollm2", "gpt2"],
-)
+@pytest.fixture(params=[SMOL, pytest.param(GPT2, marks=pytest.mark.slow)], ids=["smollm2", "gpt2"])
 def model(request, bench):
     return request.param
 
@@ -86,7 +87,6 @@ def open_run(bench):
 def reference(bench):
     """transformers' own model, loaded without any code of ours."""
 
-    @cache
     def load(name):
         return transformers.AutoModelForCausalLM.from_pretrained(
             bench.files(name).weights(),
@@ -95,8 +95,16 @@ def reference(bench):
             experts_implementation="eager",
         ).requires_grad_(False)
 
-    FORGETTERS.append(load.cache_clear)
-    return load
+    for_the_session, for_one_file = cache(load), cache(load)
+    FORGETTERS.append(for_one_file.cache_clear)
+    return lambda name: (for_the_session if name in (SMOL, GPT2) else for_one_file)(name)
+
+
+@pytest.fixture(autouse=True)
+def own_answers_when_patching(request):
+    """Patched code must not get the answers of other tests, nor leave its own to them."""
+    if "monkeypatch" in request.fixturenames:
+        request.getfixturevalue("monkeypatch").setattr(DirectEngine, "answers", {})
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -146,10 +154,12 @@ def screens(bench):
 
 @pytest.fixture(scope="session")
 def browser():
-    with sync_playwright() as playwright:
+    from playwright import sync_api  # only here, so that all other tests run without Playwright
+
+    with sync_api.sync_playwright() as playwright:
         try:
             chromium = launch_chromium(playwright)
-        except PlaywrightError as error:
+        except sync_api.Error as error:
             missing(f"Chromium does not start: {error}")
         yield chromium
         chromium.close()

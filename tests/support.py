@@ -1,6 +1,5 @@
 """Pages opened without a server."""
 
-import functools
 import json
 import pickle
 import re
@@ -30,28 +29,34 @@ AWKWARD = "<b>a</b> $x$ **b** :smile: a->b =1+1 &amp;"
 
 
 class DirectEngine:
-    """The engine's interface, answered in this process. tests/test_engine.py has the real one."""
+    """The engine's interface, answered in this process. tests/test_engine.py has the real one.
+
+    Like the real one, it answers a question once. Answers from the `bench` fixture serve all tests.
+    """
 
     is_cold, shelf, n_waiting = False, None, 0
+    shared_bench, answers = None, {}
 
-    def __init__(self, bench, remember):
+    def __init__(self, bench, remember=True):
         self.bench, self.backend = bench, bench.backend
-        self.answer = functools.cache(self.answer) if remember else self.answer
+        if bench is not self.shared_bench:
+            self.answers = {}
 
     def answer(self, question, run, *arguments):
-        return pickle.dumps(question(self.bench.open(run), *arguments))
+        if (key := (question, run, arguments)) not in self.answers:
+            self.answers[key] = pickle.dumps(question(self.bench.open(run), *arguments))
+        return self.answers[key]
 
     def begin(self, *_):
         """Nothing runs beside the test."""
 
     def ask(self, question, run, *arguments, **_):
-        hash((question, run, arguments))
         return pickle.loads(self.answer(question, run, *arguments))
 
 
 class Screens:
-    def __init__(self, bench, remember=False):
-        self.site = Site(MENU, DirectEngine(bench, remember), Launch((SMOL,)))
+    def __init__(self, bench, remember=True):
+        self.site = Site(MENU, DirectEngine(bench), Launch((SMOL,)))
 
     def __call__(self, path, personal=None, **params):
         """`personal` is what the browser has stored. It goes along with every click."""
