@@ -3,13 +3,13 @@
 from inference.model.info import ModelInfo
 from inference.sizing.size import Size
 from pages.architecture.fields import MAIN_FIELDS, explain
+from pages.architecture.figures import PART_COLOURS, treemap
 from pages.architecture.folds import FOLDS, size_of
 from ui.components import widgets as w
 from ui.state.page_visit import Facts, Page, Slide, Visit
 from ui.state.presets import short_name
 from viz.markup import Node, el, go
 from viz.numbers import percent, short_count
-from viz.treemap import PART_COLOURS, treemap
 
 PARTS = (*PART_COLOURS, "Layers")
 PLACES = {

@@ -1,10 +1,10 @@
 """Every head at a glance: as a strip beside the grid, or across the whole picture."""
 
 from inference.analyses import heads
+from pages.attention.atlas import atlas, wide_atlas
 from pages.attention.cell import hides_sink
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
-from viz.atlas import atlas, wide_atlas
 from viz.markup import Node, el, go
 
 LEDE = "Each head has its own queries and keys, so each one can look for something different."

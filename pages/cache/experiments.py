@@ -9,6 +9,7 @@ from inference import InputError, Message, Run
 from inference.analyses.cache import Race, Reuse, race, reuse
 from inference.base.arrays import Array
 from inference.text.token import Token, joined
+from pages.cache.figures import work_grid
 from pages.cache.options import NEXT_PROMPT, NEXT_TURN
 from pages.cache.rows import full_focus
 from ui.components import controls
@@ -22,7 +23,6 @@ from viz.markup import Go, Node, el
 from viz.numbers import digits, duration, plural
 from viz.theme import axis, label_axis
 from viz.vectors import bars
-from viz.work import work_grid
 
 RACE_LENGTH = 20
 ROWS_SHOWN = 7

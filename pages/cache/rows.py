@@ -7,6 +7,7 @@ from inference.analyses.cache import Stored, stored
 from inference.analyses.generation import next_draws
 from inference.analyses.linear import linear_head
 from pages.cache import size
+from pages.cache.figures import work_grid
 from pages.cache.options import PLAY
 from ui.components import widgets as w
 from ui.state import actions
@@ -16,7 +17,6 @@ from viz.markup import Go, Node, el, go
 from viz.numbers import plural
 from viz.theme import axis
 from viz.vectors import bars
-from viz.work import work_grid
 
 PLAYED = 4  # decode passes that the example has, and that Play shows at least
 PASSES_SHOWN = 6

@@ -7,11 +7,11 @@ from inference import Message
 from inference.base.reading import compact_json
 from inference.text.token import Token
 from pages.chat.conversation import EXAMPLE_LENGTH, REPLY_LENGTH, Conversation
+from pages.chat.figures import token_shares
 from ui.components import widgets as w
 from ui.components.endings import ending
 from ui.state import actions
 from ui.state.page_visit import Visit
-from viz.chat import token_shares
 from viz.markup import Child, Node, el, go
 
 KINDS = {

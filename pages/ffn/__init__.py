@@ -5,11 +5,11 @@ import numpy as np
 from inference.analyses.ffn import Neurons, supporter
 from inference.base.arrays import Array, largest
 from pages.ffn import neuron, without
+from pages.ffn.figures import activation_curve, out_of_view
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.placeholders import part
 from ui.state.page_visit import Facts, Fold, Page, RedirectError, Slide, Visit
-from viz.activation import activation_curve, out_of_view
 from viz.arithmetic import printed
 from viz.charts import ranked_bars
 from viz.markup import Go, Node, el, go

@@ -9,12 +9,12 @@ from inference import InputError, Run
 from inference.analyses.recordings import recorded
 from inference.analyses.sound_tokens import KEPT, LONGEST, RATE, Coded, tokenize_sound
 from inference.beyond.sound import read_sound, write_sound
+from pages.multimodal import sound_figures as charts
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.components.tables import table
 from ui.state.page_visit import Slide, Visit
 from ui.state.uploads import uploaded_bytes
-from viz import sound as charts
 from viz.markup import Child, Node, el, go
 from viz.numbers import digits, plural
 

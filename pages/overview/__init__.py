@@ -7,6 +7,8 @@ import pandas as pd
 from inference.analyses.logits import likeliest
 from inference.analyses.overview import Snapshot, snapshot
 from pages.overview import journey, layers
+from pages.overview.figures import diagram
+from pages.overview.narrow_diagram import summary
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
@@ -16,8 +18,6 @@ from ui.state.page_visit import Fold, Page, Slide, Visit
 from viz.charts import candidate_bars
 from viz.markup import Child, Node, el, go
 from viz.numbers import percent, plural, short_count
-from viz.overview import diagram
-from viz.overview_summary import summary
 
 SWEEP = 3.4  # seconds that one pass takes to play
 VIEWS = {"pass": "The whole model", "layers": "Why many layers?", "journey": "Follow one token"}

@@ -4,13 +4,13 @@ import pandas as pd
 
 from inference.analyses.qkv import NAMES
 from pages.qkv import matching, number
+from pages.qkv.figures import diagram
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
 from ui.state.page_visit import Facts, Fold, Page, Slide, Visit
 from viz.markup import Node, el, go
 from viz.numbers import fixed, memory, plural
-from viz.qkv import diagram
 
 VIEWS = {
     "matrices": "Three matrices",

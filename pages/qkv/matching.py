@@ -3,12 +3,12 @@
 import numpy as np
 
 from inference.analyses.qkv import Matching, matching
+from pages.qkv.figures import shown_heads
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from viz.charts import grid
 from viz.markup import Node, el
 from viz.numbers import percent, plural
-from viz.qkv import shown_heads
 from viz.vectors import bars
 
 

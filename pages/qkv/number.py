@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from inference.analyses.qkv import NAMES, Projected, Projections, projections
+from pages.qkv.figures import clickable_bars
 from ui.components import widgets as w
 from ui.components.worked_examples import product_table
 from ui.state.page_visit import Visit
 from viz.markup import Child, Node, el, go
 from viz.numbers import fixed, operand
-from viz.qkv import clickable_bars
 
 SPELLED_OUT = 5  # products
 PLACES = 4

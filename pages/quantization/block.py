@@ -16,12 +16,12 @@ from inference.analyses.quantization import (
 )
 from inference.run.weight_formats import BLOCK, SCALE_BYTES, block_bytes
 from pages.quantization.common import chosen_bits
+from pages.quantization.figures import ROUNDED, block_chart
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Node, el, go
 from viz.numbers import digits, fixed, memory, plural, short_count
-from viz.quantization import ROUNDED, block_chart
 
 SIZES = {float(power): str(2**power) for power in range(2, 7)}
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from inference.analyses.quantization import bytes_at, shapes, weight_count
 from inference.run.weight_formats import FORMAT_OF, WEIGHT_BITS
+from pages.quantization.figures import ROUNDED
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from viz.markup import Child, Node, el
 from viz.numbers import digits, fixed, short_count
-from viz.quantization import ROUNDED
 
 
 def chosen_bits(visit: Visit) -> int:

@@ -9,12 +9,12 @@ from pages.quantization.common import (
     figures,
     perplexity_text,
 )
+from pages.quantization.figures import ROUNDED, size_against_quality
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
 from viz.charts import ranked_bars
 from viz.markup import Child, el, go
 from viz.numbers import memory, percent
-from viz.quantization import ROUNDED, size_against_quality
 
 
 def widths(visit: Visit) -> Slide:

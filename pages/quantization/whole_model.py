@@ -12,11 +12,11 @@ from pages.quantization.common import (
     perplexity_text,
     speed_limit,
 )
+from pages.quantization.figures import ROUNDED, paired_bars
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Child, Node, el, go
 from viz.numbers import memory, percent
-from viz.quantization import ROUNDED, paired_bars
 
 
 def whole_model(visit: Visit) -> Slide:

@@ -5,6 +5,7 @@ import pandas as pd
 from inference.analyses.serving import SYSTEM, can_share, measured, server_run
 from inference.text.token import joined
 from pages.serving import settings as server
+from pages.serving.figures import REASONS, passes_of
 from pages.serving.memory import CANNOT_SHARE
 from pages.serving.settings import BATCHINGS, MEMORIES
 from pages.serving.times import CALCULATED, ms
@@ -13,7 +14,6 @@ from ui.components.tables import table
 from ui.components.worked_examples import measured_note
 from ui.state.page_visit import Visit
 from viz.markup import Node
-from viz.serving import REASONS, passes_of
 
 
 def _in_force(settings: server.Settings) -> str:

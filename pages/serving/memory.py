@@ -2,13 +2,13 @@
 
 from inference.analyses.serving import can_share
 from inference.serving.schedule import Schedule
+from pages.serving import figures as pictures
 from pages.serving import settings as server
+from pages.serving.figures import passes_of
 from pages.serving.settings import MEMORIES
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
-from viz import serving as pictures
 from viz.markup import Node, el
-from viz.serving import passes_of
 
 CANNOT_SHARE = (
     "This model cannot share prefixes. Its linear layers keep one state per request, and the"

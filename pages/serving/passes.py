@@ -3,14 +3,14 @@
 from inference.analyses.serving import can_share, server_run
 from inference.serving.schedule import Schedule
 from inference.text.token import streamed
+from pages.serving import figures as pictures
 from pages.serving import settings as server
+from pages.serving.figures import REASONS, passes_of
 from pages.serving.settings import POOL_STEP, RESTART, Settings
 from ui.components import widgets as w
 from ui.state.page_visit import Facts, Slide, Visit
-from viz import serving as pictures
 from viz.markup import Child, Go, Node, el, go
 from viz.numbers import plural
-from viz.serving import REASONS, passes_of
 
 NAMES = {
     "single": "serving one at a time",

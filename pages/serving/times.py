@@ -4,11 +4,11 @@ from inference.analyses.serving import WITH_LONG_PROMPT, recorded, server_run
 from inference.serving.requests import Policy
 from inference.serving.schedule import Times
 from inference.sizing.devices import LAPTOP
+from pages.serving import figures as pictures
 from pages.serving import settings as server
 from pages.serving.settings import BATCHINGS
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
-from viz import serving as pictures
 from viz.markup import Node, el
 from viz.numbers import plural
 

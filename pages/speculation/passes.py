@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from inference.analyses.speculation import Guessed, Pass
 from inference.session.speculating import LOOKUP
 from inference.text.token import joined
+from pages.speculation.figures import tokens_curve
 from pages.speculation.setting import LONGEST, MOST_PASSES, PASSES, Setting, setting, which_text
 from pages.speculation.verdict import verdict, verdict_on
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Child, Node, el, go
 from viz.numbers import percent, plural
-from viz.speculation import tokens_curve
 
 CONTEXT = 140  # characters of the text that fit above the passes
 PLAY_SECONDS = 1.4

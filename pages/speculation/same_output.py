@@ -4,6 +4,7 @@ import numpy as np
 
 from inference.analyses.speculation import DRAWS, Race, many_draws
 from inference.session.trace_store import shared_prefix
+from pages.speculation.figures import draws_chart
 from pages.speculation.setting import Setting, setting, which_text
 from pages.speculation.speed import raced
 from ui.components import widgets as w
@@ -11,7 +12,6 @@ from ui.components.placeholders import part
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Node, go
 from viz.numbers import percent, plural
-from viz.speculation import draws_chart
 
 LEDE = (
     "A bad drafter makes speculation slow, but it cannot make it wrong. Here one guess is made and"

@@ -3,13 +3,13 @@
 from inference.analyses.speculation import Race, race
 from inference.sizing.speculation import tokens_per_pass
 from pages.quantization.common import figures
+from pages.speculation.figures import speed_curves
 from pages.speculation.setting import LONGEST, Setting, setting, which_text
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Child, Node, el, go
 from viz.numbers import plural
-from viz.speculation import speed_curves
 
 
 def speed(visit: Visit) -> Slide:

@@ -5,10 +5,10 @@ import numpy as np
 from inference.analyses import timing
 from inference.analyses.timing import REPEATS
 from inference.base.arrays import Array
+from pages.timing import figures as charts
 from ui.components import widgets as w
 from ui.components.worked_examples import measured_note
 from ui.state.page_visit import Slide, Visit
-from viz import timing as charts
 from viz.charts import ranked_bars
 from viz.markup import Node
 from viz.numbers import digits, duration

@@ -1,11 +1,11 @@
 """One request from start to end. Every figure comes from the one request that is drawn."""
 
 from inference.analyses import timing
+from pages.timing.figures import timeline
 from ui.components import widgets as w
 from ui.components.worked_examples import measured_note
 from ui.state.page_visit import Slide, Visit
 from viz.numbers import digits, plural
-from viz.timing import timeline
 
 LENGTH = 6  # tokens
 

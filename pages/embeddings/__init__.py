@@ -9,6 +9,7 @@ from inference.analyses.embeddings import BANK, Lookup, TwoContexts, lookup, tok
 from inference.analyses.example_runs import on_example
 from inference.analyses.outline import outline
 from inference.base.arrays import Array, window
+from pages.embeddings import maps
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.placeholders import part
@@ -16,7 +17,6 @@ from ui.components.tables import table
 from ui.components.worked_examples import span_note
 from ui.state import actions
 from ui.state.page_visit import Fold, Page, Slide, Visit
-from viz import maps
 from viz.charts import Series, grid, lines, ranked_bars
 from viz.markup import Node, go
 from viz.numbers import fixed, plural
