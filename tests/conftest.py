@@ -15,7 +15,7 @@ from inference.base.bounded_cache import BoundedCache
 from inference.engine import stored_answers
 from inference.loading.checkpoint import fetch
 from inference.loading.hub import DOWNLOAD
-from inference.loading.room import hand_back_memory
+from inference.loading.memory import hand_back_memory
 from tests.driving import ROOM, Server, Tab, launch_chromium
 from tests.support import GPT2, SMOL, DirectEngine, Screens
 from tests.tiny_models import FAMILIES, tiny_model

@@ -217,6 +217,6 @@ def test_measuring_refuses_what_it_cannot_build_or_hold(open_run, tiny, monkeypa
     with pytest.raises(InputError, match="latent attention"):
         measure_parts(walk, sized("DeepSeek-V3"), one, "")
     _ = walk.model
-    monkeypatch.setattr("inference.loading.room.free_bytes", lambda _: 10**9)
-    with pytest.raises(InputError, match=r"needs up to 4\.\d GB of memory, and 1\.0 GB are free"):
+    monkeypatch.setattr("inference.loading.memory.free_bytes", lambda _: 10**9)
+    with pytest.raises(InputError, match=r"up to 4\.\d+ GB of memory, and 1\.00 GB are free"):
         measure_parts(walk, sized("Qwen3.5-27B"), one, "")

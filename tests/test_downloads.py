@@ -104,7 +104,7 @@ def test_an_unsupported_model_is_refused_before_its_weights_are_fetched(hub, tin
 def test_the_sizes_are_shown_before_weights_are_downloaded(hub, tiny):
     hub.folder, bench = Path(tiny), Workbench("cpu")
     bench.allowed = {"someone/tiny"}
-    with pytest.raises(ConsentNeededError, match="download of 14 MB, and needs 14 MB") as asked:
+    with pytest.raises(ConsentNeededError, match=r"of 14\.2 MB, and needs 14\.2 MB") as asked:
         bench.loaded("someone/tiny")
     assert not bench.files("someone/tiny").is_on_disk()
     bench.allowed = {asked.value.key}

@@ -11,7 +11,7 @@ from inference import InputError, Run, Workbench
 from inference.analyses import cache, timing
 from inference.analyses.logits import likeliest
 from inference.engine import Engine
-from inference.loading.room import free_bytes
+from inference.loading.memory import free_bytes
 from inference.session.verify import verify
 from tests.support import BARKING, GPT2, GPUS, RUN_PAGES, SMOL, Screens, close, open_everything
 from tests.tiny_models import FAMILIES

@@ -146,7 +146,7 @@ def test_many_widths_stay_within_the_budget_and_never_share_a_trace(tiny):
 def test_a_copy_that_will_not_fit_and_an_unknown_format_are_refused(tiny, monkeypatch):
     bench = Workbench("cpu")
     bench.loaded(tiny)
-    monkeypatch.setattr("inference.loading.room.free_bytes", lambda _: 1000)
+    monkeypatch.setattr("inference.loading.memory.free_bytes", lambda _: 1000)
     with pytest.raises(InputError, match=r"q4_0 copy of .* will not fit"):
         _ = quantized(bench, tiny, "q4_0").model
     with pytest.raises(InputError, match='q4_0, int3, int2; "q4_k" is not'):

@@ -8,7 +8,7 @@ from inference.sizing import work
 from inference.sizing.deployment import LINK, Deployment, Step
 from inference.sizing.remedies import DRAFTING
 from viz.markup import Node, el
-from viz.numbers import digits, memory
+from viz.numbers import digits, duration, memory, with_unit
 from viz.theme import COLOUR, Spec, axis, figure
 
 PART_COLOURS = {
@@ -23,25 +23,8 @@ PART_COLOURS = {
 }
 
 
-def with_unit(value: float, units: Sequence[str], count: int = 3) -> str:
-    """Each unit is a thousand times the one before."""
-    power = 0
-    while power + 1 < len(units) and float(f"{value:.{count}g}") >= 1000:
-        value, power = value / 1000, power + 1
-    return f"{digits(float(f'{value:.{count}g}') if value < 1000 else value, count)} {units[power]}"
-
-
-def moved(size: float) -> str:
-    """In decimal units, as bandwidth is given."""
-    return with_unit(size, ("B", "kB", "MB", "GB", "TB", "PB"))
-
-
 def operations(flops: float) -> str:
     return with_unit(flops, ("", "k", "M", "G", "T", "P", "E"))
-
-
-def time_taken(seconds: float) -> str:
-    return with_unit(seconds * 1e6, ("µs", "ms", "s"))
 
 
 def speed(tokens_per_second: float) -> str:
@@ -176,7 +159,7 @@ def time_strips(steps: dict[str, Step], tokens: float) -> go.Figure:
                 "insidetextanchor": "middle",
                 "textangle": 0,
                 "textfont": {"color": COLOUR["paper"], "size": 14, "weight": 600},
-                "hovertext": [f"{part.name}: {time_taken(seconds)}"],
+                "hovertext": [f"{part.name}: {duration(seconds)}"],
                 "hoverinfo": "text",
             }
             for part, seconds in zip(step.parts, lengths, strict=True)

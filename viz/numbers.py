@@ -2,6 +2,12 @@
 
 import math
 
+from inference.base.units import decimal_bytes as decimal_bytes
+from inference.base.units import duration as duration
+from inference.base.units import memory as memory
+from inference.base.units import milliseconds as milliseconds
+from inference.base.units import with_unit as with_unit
+
 
 def percent(share: float) -> str:
     if share == 0 or share >= 0.001:
@@ -28,22 +34,11 @@ def operand(value: float, places: int = 3) -> str:
     return f"({text})" if text.startswith("−") else text
 
 
-def memory(size: float) -> str:
-    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
-        if size >= 1024**power:
-            return f"{digits(size / 1024**power, 3)} {unit}"
-    return f"{size:,.0f} bytes"
-
-
 def short_count(count: float) -> str:
     for size, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
         if count >= size:
             return f"{digits(count / size, 3)} {unit}"
     return f"{count:,.0f}"
-
-
-def duration(seconds: float) -> str:
-    return f"{digits(seconds, 3)} s" if seconds >= 1 else f"{digits(seconds * 1000, 2)} ms"
 
 
 def plural(count: int, noun: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inference.analyses.indices import head_index, layer_index, position_index
 from inference.analyses.stopwatch import Disturbance, Timed, timed_generation, warm_up
 from inference.base.arrays import Array, to_host, to_host_by_name
 from inference.base.errors import InputError
@@ -29,7 +30,7 @@ class Stored:
 def stored(walk: Walk, layer: int, head: int, position: int, whole: bool = False) -> Stored:
     """The cache just after the pass that computed `position`, or after the `whole` text."""
     layer, head = _with_cache(walk, layer, head)
-    position = _index(position, len(walk.ids), "position")
+    position = position_index(walk, position)
     # The prefill writes the whole prompt at once.
     filled = len(walk.ids) if whole else max(position + 1, len(walk.prompt_ids))
     stop = min(filled, max(position + 2, ROWS_SHOWN))
@@ -96,14 +97,7 @@ def reuse(walk: Walk, changed: Run, layer: int, head: int) -> Reuse:
 
 
 def _with_cache(walk: Walk, layer: int, head: int) -> tuple[int, int]:
-    layer = _index(layer, walk.info.n_layers, "layer")
+    layer = layer_index(walk, layer)
     if walk.info.layers[layer].linear:
         raise InputError(f"Layer {layer} uses linear attention, so it stores no keys or values.")
-    return layer, _index(head, walk.info.n_heads, "head")
-
-
-def _index(index: int, count: int, what: str) -> int:
-    """A negative index counts from the end."""
-    if not -count <= index < count:
-        raise InputError(f"There is no {what} {index}: it runs from 0 to {count - 1}.")
-    return index % count
+    return layer, head_index(walk, layer, head)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from inference.analyses.indices import layer_index, position_index
 from inference.analyses.logits import Candidate, best_of
 from inference.base import progress
 from inference.base.arrays import Array, to_host, to_host_by_name, to_numpy
@@ -54,7 +55,7 @@ def routing(walk: Walk, layer: int, position: int) -> Routing:
     from inference.model.experts import Experts
     from inference.model.tap import Tap
 
-    layer, position = range(walk.info.n_layers)[layer], range(len(walk.ids))[position]
+    layer, position = layer_index(walk, layer), position_index(walk, position)
     mixture = walk.model.blocks[layer].ffn
     if not isinstance(mixture, Experts):
         raise InputError(f"Layer {layer} of {walk.info.name} has a dense FFN, and no experts.")

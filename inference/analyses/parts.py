@@ -13,6 +13,7 @@ from inference.base import progress
 from inference.base.arrays import Array
 from inference.base.errors import InputError
 from inference.base.scheduling import turn
+from inference.base.units import decimal_bytes
 from inference.session.workbench import Walk
 from inference.sizing.deployment import Part, on_device
 from inference.sizing.devices import Device
@@ -47,7 +48,7 @@ def measure_parts(walk: Walk, size: Size, one: Pass, _ticket: str) -> MeasuredPa
     """With the device, the number format and the backend of the model that is running."""
     import torch
 
-    from inference.loading.room import free_bytes, gigabytes, hand_back_memory
+    from inference.loading.memory import free_bytes, hand_back_memory
     from inference.sizing.stand_in import StandIn, numbers_needed
 
     like, backend = walk.model.embeddings, walk.bench.backend
@@ -55,8 +56,8 @@ def measure_parts(walk: Walk, size: Size, one: Pass, _ticket: str) -> MeasuredPa
     with turn().exclusively("measuring a model's parts"), torch.inference_mode():
         if needed > (free := free_bytes(like.device)):
             raise InputError(
-                f"Measuring this model needs up to {gigabytes(needed)} of memory, and"
-                f" {gigabytes(free)} are free."
+                f"Measuring this model needs up to {decimal_bytes(needed)} of memory, and"
+                f" {decimal_bytes(free)} are free."
             )
         device = this_machine(walk)
         one = replace(one, cache_bits=8 * like.element_size(), tiled=backend == "fast")

@@ -26,12 +26,13 @@ class BoundedCache(Generic[K, V]):
     def put(self, key: K, value: V) -> V:
         self.drop(key)
         size = self._size_of(value)
-        self.make_room(size)
+        self.evict_for(size)
         self._entries[key] = (value, size)
         self.nbytes += size
         return value
 
-    def make_room(self, size: int) -> None:
+    def evict_for(self, size: int) -> None:
+        """Drop entries until one of this size fits."""
         while self._entries and self.nbytes + size > self._budget:
             self.drop(next(iter(self._entries)))
 

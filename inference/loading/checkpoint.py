@@ -16,18 +16,18 @@ from inference.base.commands import command
 from inference.base.errors import ConsentNeededError, InputError, ModelError, first_line
 from inference.base.reading import parse_json, read_file
 from inference.base.scheduling import turn
+from inference.base.units import decimal_bytes
 from inference.families import family_of, gemma3, idefics3, phi3
 from inference.loading import adapter
 from inference.loading.config import text_config
 from inference.loading.describe import describe
 from inference.loading.device import is_out_of_memory
 from inference.loading.hub import CONFIG, ModelFiles, download_key
-from inference.loading.room import (
+from inference.loading.memory import (
     BUILDING,
-    check_room,
+    check_fits,
     count_parameters,
     free_bytes,
-    gigabytes,
     hand_back_memory,
 )
 from inference.model.info import ModelInfo
@@ -56,13 +56,13 @@ def load(
     device: torch.device,
     dtype: str,
     held: int,
-    make_room: Callable[[int], None],
+    evict_for: Callable[[int], None],
     backend: str = "fast",
 ) -> Loaded:
-    """`make_room` is told the size once the files are there, and may free up to `held` bytes."""
+    """`evict_for` is told the size once the files are there, and may free up to `held` bytes."""
     config, folder, needed = fetch(files, device, dtype, held)
-    make_room(needed)
-    progress.report(f"Loading {files.name} ({gigabytes(needed)})")
+    evict_for(needed)
+    progress.report(f"Loading {files.name} ({decimal_bytes(needed)})")
     checkpoint = turn().aside(partial(_read(files, config, folder, dtype).to, device))
     model = family_of(config.model_type).build(checkpoint)
     base = files.base()
@@ -96,13 +96,13 @@ def fetch(
     """
     base = files.base()
     config = read_config(base)
-    needed = check_room(files.name, count_parameters(config), dtype, free_bytes(device) + held)
+    needed = check_fits(files.name, count_parameters(config), dtype, free_bytes(device) + held)
     if not base.may_download():
         size = base.download_size()
         raise ConsentNeededError(
             download_key(base.name),
-            f"{base.name} is a download of {gigabytes(size) if size else 'unknown size'}, "
-            f"and needs {gigabytes(needed)} of memory.",
+            f"{base.name} is a download of {decimal_bytes(size) if size else 'unknown size'}, "
+            f"and needs {decimal_bytes(needed)} of memory.",
         )
     files.tokenizer_folder()
     return config, base.weights(), needed

@@ -11,6 +11,7 @@ from typing import Any
 from inference.base import progress
 from inference.base.commands import command
 from inference.base.scheduling import turn
+from inference.base.units import decimal_bytes
 
 _CANNOT_SAVE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
@@ -74,7 +75,7 @@ def _fetch_and_report(name: str, file: str, doing: str, size: int) -> Path:
         while not is_done:
             turn().pause(0.05)
             is_done, arrived = work.done(), max((bar.n for bar in bars), default=0)
-            progress.report(f"{doing} ({arrived / 1e6:,.0f} MB)", min(1, arrived / (size or 1e18)))
+            progress.report(f"{doing} ({decimal_bytes(arrived)})", min(1, arrived / (size or 1e18)))
         return work.result()
     finally:
         is_given_up.set()

@@ -11,6 +11,7 @@ from inference.base import progress
 from inference.base.bounded_cache import BoundedCache
 from inference.base.errors import InputError
 from inference.base.scheduling import turn
+from inference.base.units import decimal_bytes
 from inference.run.weight_formats import WEIGHT_BITS
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class QuantizedModels:
             if known := self._kept.get(key):
                 return known[0]
             model, size = self._in_use.get(key), _copy_bytes(loaded)
-            self._kept.make_room(size)
+            self._kept.evict_for(size)
             if model:
                 self._kept.put(key, (model, size))
             let_go()
@@ -71,14 +72,15 @@ def _copy_bytes(loaded: Loaded) -> int:
 
 def _quantized(loaded: Loaded, weights: str, size: int) -> Transformer:
     from inference.backends.fast_model import fast_block
-    from inference.loading.room import HEADROOM, free_bytes, gigabytes, hand_back_memory
+    from inference.loading.memory import MARGIN, free_bytes, hand_back_memory
     from inference.model.quantization import quantized_block
 
     hand_back_memory()
-    if size * HEADROOM > (free := free_bytes(loaded.model.device)):
+    if size * MARGIN > (free := free_bytes(loaded.model.device)):
         raise InputError(
             f"The {weights} copy of {loaded.info.name} will not fit. Tokenwalk holds the rounded"
-            f" weights as floats, which takes {gigabytes(size)}, and {gigabytes(free)} are free."
+            f" weights as floats, which takes {decimal_bytes(size)}, and {decimal_bytes(free)}"
+            " are free."
         )
     blocks = []
     for block in progress.counted(loaded.model.blocks, f"Quantizing the weights to {weights}"):

@@ -61,13 +61,13 @@ class Workbench:
         self.guests: BoundedCache[str, Guest] = BoundedCache(400 * MB, lambda guest: guest.nbytes)
         self.vision = Vision()
         self._tokenizers: BoundedCache[str, Tokenizer] = BoundedCache(500 * MB, lambda t: t.nbytes)
-        room = psutil.virtual_memory().total // 2 if shelf else 0  # a class uses several at once
+        budget = psutil.virtual_memory().total // 2 if shelf else 0  # a class uses several at once
         self._models: BoundedCache[str, Loaded] = BoundedCache(
-            max(room, 1200 * MB), lambda loaded: loaded.nbytes
+            max(budget, 1200 * MB), lambda loaded: loaded.nbytes
         )
         # Apart from the others, or a drafter and its target could keep pushing each other out.
         self._drafters: BoundedCache[str, Loaded] = BoundedCache(0, lambda loaded: loaded.nbytes)
-        self._quantized = QuantizedModels(max(room // 2, 900 * MB))
+        self._quantized = QuantizedModels(max(budget // 2, 900 * MB))
         self._own_tokenizers: dict[str, Tokenizer] = {}  # each stays as long as its model does
 
     def open(self, run: Run) -> Walk:
@@ -109,8 +109,8 @@ class Workbench:
         return self._quantized.get((name, weights), loaded, self._let_go)
 
     def _load(self, name: str, cache: BoundedCache[str, Loaded]) -> Loaded:
-        def make_room(size: int) -> None:
-            cache.make_room(size)
+        def evict_for(size: int) -> None:
+            cache.evict_for(size)
             self._let_go()
 
         if self.shelf:
@@ -127,7 +127,7 @@ class Workbench:
             device = pick_device(self.device, self.cpu_fallback)
             tokenizer = self._tokenizers.get(name)
             loaded = load(
-                self.files(name), device, self.dtype, cache.nbytes, make_room, self.backend
+                self.files(name), device, self.dtype, cache.nbytes, evict_for, self.backend
             )
             if tokenizer:
                 self._own_tokenizers[name] = tokenizer

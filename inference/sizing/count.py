@@ -13,7 +13,7 @@ from inference.base.errors import InputError, first_line
 from inference.base.reading import compact_json
 from inference.base.scheduling import turn
 from inference.loading.config import text_config, text_fields
-from inference.loading.room import BUILDING, without_weights
+from inference.loading.memory import BUILDING, without_weights
 from inference.sizing.notes import notes
 from inference.sizing.size import LayerMemory, LayerShape, Shape, Size
 

@@ -12,9 +12,9 @@ from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.placeholders import part
 from ui.state.page_visit import Facts, Fold, Page, Slide, Visit
-from viz.hardware import memory_bar, moved, speed, time_taken
+from viz.hardware import memory_bar, speed
 from viz.markup import Child, Node, el, go
-from viz.numbers import memory, plural, short_count
+from viz.numbers import decimal_bytes, duration, memory, plural, short_count
 
 LEDE = (
     "A GPU must hold the model's weights and every user's KV cache, and read them again for each"
@@ -86,15 +86,15 @@ def _facts(visit: Visit, chosen: Choices, plan: Deployment) -> Facts:
         "largest_batch": f"{plan.largest_batch:,}",
         "caches": memory(plan.memory.cache),
         "needed": memory(plan.memory.total),
-        "read": moved(plan.bytes_per_step),
-        "bandwidth": f"{moved(plan.device.bandwidth)}/s",
-        "step": time_taken(step.seconds),
+        "read": decimal_bytes(plan.bytes_per_step),
+        "bandwidth": f"{decimal_bytes(plan.device.bandwidth)}/s",
+        "step": duration(step.seconds),
         "per_user": speed(1 / step.seconds),
         "throughput": speed(step.tokens_per_second),
         "price": views.dollars(price),
         "cost": views.dollars(plan.price_per_million(step, price)),
         "cost_alone": views.dollars(plan.price_per_million(alone, price)),
-        "link_time": time_taken(devices.link_seconds(plan)),
+        "link_time": duration(devices.link_seconds(plan)),
     }
 
 

@@ -5,9 +5,9 @@ from pages.cost.choices import Choices
 from pages.cost.views import View, does_not_fit
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
-from viz.hardware import model_slice, moved, speed, time_taken
+from viz.hardware import model_slice, speed
 from viz.markup import Node, el, go
-from viz.numbers import memory, plural
+from viz.numbers import decimal_bytes, duration, memory, plural
 
 DRAWN = 4
 EXCHANGES = {"tensor": "all-reduce", "pipeline": "hand-over", "expert": "token exchange"}
@@ -23,7 +23,7 @@ def devices_view(_: Visit, __: Choices, plan: Deployment) -> View:
     if n > DRAWN:
         boxes.insert(-1, el("div.more", "…"))
     exchanges = plural(plan.exchanges, EXCHANGES[plan.parallelism])
-    link = f"Interconnect, {moved(plan.device.link)}/s: {exchanges} per step"
+    link = f"Interconnect, {decimal_bytes(plan.device.link)}/s: {exchanges} per step"
     if n == 1:
         offers = (w.pill(f"{count} GPUs", go(gpus=count)) for count in (2, 4, 8))
         boxes.append(el("div.more-gpus", w.note("Share the model between"), w.row(offers)))
@@ -38,9 +38,9 @@ def devices_view(_: Visit, __: Choices, plan: Deployment) -> View:
         ("KV cache per GPU", memory(used.cache)),
         ("Copies of the KV cache", f"{plan.cache_copies:.3g}"),
         ("Users that a GPU works on at once", f"{plan.group:,}"),
-        ("Sent in a decode step", moved(plan.bytes_sent(plan.group))),
-        ("Time on the interconnect", time_taken(link_seconds(plan))),
-        ("Time of the whole step", time_taken(step.seconds)),
+        ("Sent in a decode step", decimal_bytes(plan.bytes_sent(plan.group))),
+        ("Time on the interconnect", duration(link_seconds(plan))),
+        ("Time of the whole step", duration(step.seconds)),
         ("Throughput", f"{speed(step.tokens_per_second)} tokens/s"),
         colour="generated",
     )
@@ -89,11 +89,11 @@ def _finding(plan: Deployment) -> Node:
             f"{plan.n_devices:,} GPUs cannot split {plural(plan.heads[1], 'KV head')}, so the KV"
             " cache is stored ",
             w.strong(f"{plan.cache_copies:.3g} times", "generated"),
-            f". A step takes at least {time_taken(step.seconds)}.",
+            f". A step takes at least {duration(step.seconds)}.",
         )
     return w.say(
         "Each GPU holds up to ",
         held,
-        f" of weights. A step takes at least {time_taken(step.seconds)}, of which"
-        f" {time_taken(link_seconds(plan))} go to the interconnect.",
+        f" of weights. A step takes at least {duration(step.seconds)}, of which"
+        f" {duration(link_seconds(plan))} go to the interconnect.",
     )

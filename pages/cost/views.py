@@ -10,9 +10,16 @@ from pages.cost.choices import PASTED, Choices, size_of
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from viz.charts import Series, lines
-from viz.hardware import moved, speed, time_taken, trade_off
+from viz.hardware import speed, trade_off
 from viz.markup import Child, Node, el
-from viz.numbers import digits, memory, plural, short_count
+from viz.numbers import (
+    decimal_bytes,
+    digits,
+    duration,
+    memory,
+    plural,
+    short_count,
+)
 from viz.theme import axis
 
 View = tuple[Node, Node, Node]  # the picture, the panel of figures, the finding
@@ -111,10 +118,10 @@ def speed_view(visit: Visit, _: Choices, plan: Deployment) -> View:
     cost, shape = dollars(plan.price_per_million(step, price)), plan.size.shape
     experts = f"{shape.experts_read(plan.batch):.1f} of {shape.n_experts}"
     figures = w.sums(
-        ("Prefill: time to first token", time_taken(prefill.seconds)),
+        ("Prefill: time to first token", duration(prefill.seconds)),
         ("Experts read per layer", experts) if shape.n_experts else None,
-        ("Read in one decode step", moved(plan.bytes_per_step)),
-        ("Time of that step", time_taken(step.seconds)),
+        ("Read in one decode step", decimal_bytes(plan.bytes_per_step)),
+        ("Time of that step", duration(step.seconds)),
         ("Speed per user", f"{speed(1 / step.seconds)} tokens/s"),
         ("Throughput", f"{speed(step.tokens_per_second)} tokens/s"),
         ("A million prompt tokens", dollars(plan.price_per_million(prefill, price))),

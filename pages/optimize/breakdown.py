@@ -9,9 +9,9 @@ from pages.cost.choices import LASTING, Choices
 from pages.optimize.case import IN_A_SENTENCE, WORDS, View, setting, switch, times
 from ui.components import widgets as w
 from ui.state.page_visit import Facts, Visit
-from viz.hardware import PART_COLOURS, moved, operations, speed, time_strips, time_taken
+from viz.hardware import PART_COLOURS, operations, speed, time_strips
 from viz.markup import Child, Go, Node, el
-from viz.numbers import percent
+from viz.numbers import decimal_bytes, duration, percent
 
 COLUMNS = ("part", "bytes", "FLOP", "time", "share", "limited by")
 
@@ -37,9 +37,9 @@ def _table(case: Case, remedies: tuple[str, ...], step: Step) -> Node:
     def row(part: Part) -> Node:
         is_work = part.name != DRAFTING
         cells = (
-            moved(part.bytes) if is_work else "",
+            decimal_bytes(part.bytes) if is_work else "",
             operations(part.flops) if part.flops else "",
-            time_taken(part.seconds),
+            duration(part.seconds),
             percent(part.seconds / step.seconds),
             part.limit,
         )
@@ -52,7 +52,7 @@ def _table(case: Case, remedies: tuple[str, ...], step: Step) -> Node:
     total = (
         el("th", title, scope="row"),
         el("td", "calculated", colspan=2),
-        el("td", time_taken(step.seconds)),
+        el("td", duration(step.seconds)),
         el("td", f"{speed(step.tokens_per_second)} tokens/s", colspan=2),
     )
     return el(
@@ -123,7 +123,7 @@ def _facts(case: Case, remedies: tuple[str, ...], step: Step) -> Facts:
         return percent(sum(x.seconds for x in step.parts if x.limit == limit) / step.seconds)
 
     return {
-        "step": time_taken(step.seconds),
+        "step": duration(step.seconds),
         "largest": named,
         "largest_share": share,
         "head_share": percent(head.seconds / step.seconds),

@@ -11,9 +11,8 @@ from pages.optimize.case import DEFAULT, View, times
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from viz.charts import Series, lines, mark_x
-from viz.hardware import time_taken
 from viz.markup import el, go
-from viz.numbers import memory
+from viz.numbers import duration, memory
 from viz.theme import axis
 
 
@@ -90,6 +89,6 @@ def _figures(plan: Deployment) -> dict[str, str]:
         "KV cache per user": memory(cache),
         "State per user": memory(size.state_bytes) if size.state_bytes else "none",
         "Largest batch": f"{plan.largest_batch:,}",
-        "Prefill, tiled": time_taken(plan.prefill.seconds),
-        "Decode step": time_taken(plan.decode.seconds),
+        "Prefill, tiled": duration(plan.prefill.seconds),
+        "Decode step": duration(plan.decode.seconds),
     }

@@ -15,9 +15,9 @@ from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.state.page_visit import Visit
 from viz.charts import Series, columns
-from viz.hardware import PART_COLOURS, moved, operations, time_taken
+from viz.hardware import PART_COLOURS, operations
 from viz.markup import Node, el, go
-from viz.numbers import plural
+from viz.numbers import decimal_bytes, duration, plural
 from viz.theme import axis
 
 PHASES = {"decode": "A decode step", "prefill": "Prefill"}
@@ -65,15 +65,15 @@ def measure_view(visit: Visit, chosen: Choices, case: Case, _: tuple[str, ...]) 
     each = np.median(found.seconds, axis=1)
     predicted, slowest = sum(x.seconds for x in found.predicted), found.predicted[each.argmax()]
     figures = w.sums(
-        ("Memory bandwidth here", f"{moved(found.device.bandwidth)}/s"),
+        ("Memory bandwidth here", f"{decimal_bytes(found.device.bandwidth)}/s"),
         ("Arithmetic here", f"{operations(found.device.flops)}FLOP/s"),
-        ("The formulas predict", time_taken(predicted)),
-        ("The measured parts add up to", time_taken(each.sum())),
+        ("The formulas predict", duration(predicted)),
+        ("The measured parts add up to", duration(each.sum())),
         colour="generated",
     )
     panel = w.panel("What is timed", what, figures, w.row(w.pill("Measure again", start)))
     finding = w.say(
-        f"Here the parts take {time_taken(each.sum())}, which is"
+        f"Here the parts take {duration(each.sum())}, which is"
         f" {times(each.sum() / predicted)} the prediction. The largest cost is ",
         w.strong(IN_A_SENTENCE[slowest.name], PART_COLOURS[slowest.name]),
         ".",

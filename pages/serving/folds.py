@@ -8,12 +8,13 @@ from pages.serving import settings as server
 from pages.serving.figures import REASONS, passes_of
 from pages.serving.memory import CANNOT_SHARE
 from pages.serving.settings import BATCHINGS, MEMORIES
-from pages.serving.times import CALCULATED, ms
+from pages.serving.times import CALCULATED
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.components.worked_examples import measured_note
 from ui.state.page_visit import Visit
 from viz.markup import Node
+from viz.numbers import milliseconds
 
 
 def _in_force(settings: server.Settings) -> str:
@@ -69,10 +70,10 @@ def check(visit: Visit) -> Node:
         ),
         table(frame, "serving-replies"),
         w.sums(
-            (f"Each request alone, {passes_of(alone.passes)}", ms(alone.seconds)),
+            (f"Each request alone, {passes_of(alone.passes)}", milliseconds(alone.seconds)),
             (
                 f"{BATCHINGS[settings.policy.batching]}, {passes_of(together.passes)}",
-                ms(together.seconds),
+                milliseconds(together.seconds),
             ),
             colour="generated",
         ),

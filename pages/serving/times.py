@@ -10,17 +10,13 @@ from pages.serving.settings import BATCHINGS
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Node, el
-from viz.numbers import plural
+from viz.numbers import milliseconds, plural
 
 CALCULATED = (
     f"Times are calculated for an example laptop: {LAPTOP.bandwidth / 1e9:g} GB/s,"
     f" {LAPTOP.flops / 1e9:g} GFLOP/s."
 )
 CHUNK, LONG_ARRIVAL = 24, 6  # tokens; passes after the two short requests
-
-
-def ms(seconds: float) -> str:
-    return f"{1000 * seconds:,.1f} ms"
 
 
 def throughput(times: Times, n_tokens: int) -> str:
@@ -42,7 +38,11 @@ def by_policy(visit: Visit) -> Slide:
     rows = [
         el(
             "div.policy",
-            el("div", el("b", name), el("small", f"{n_tokens} tokens in {ms(times[key].total)}")),
+            el(
+                "div",
+                el("b", name),
+                el("small", f"{n_tokens} tokens in {milliseconds(times[key].total)}"),
+            ),
             w.chart(
                 pictures.in_time(schedules[key], times[key].passes, end), f"The timeline: {name}"
             ),
@@ -51,8 +51,8 @@ def by_policy(visit: Visit) -> Slide:
                 for (title, _), value in zip(
                     heads,
                     (
-                        ms(times[key].mean_first_token),
-                        ms(times[key].mean_gap),
+                        milliseconds(times[key].mean_first_token),
+                        milliseconds(times[key].mean_gap),
                         throughput(times[key], n_tokens),
                     ),
                     strict=True,
@@ -74,9 +74,9 @@ def by_policy(visit: Visit) -> Slide:
     static, continuous = times["static"], times["continuous"]
     finding = w.say(
         "With continuous batching, the first token comes after ",
-        w.strong(ms(continuous.mean_first_token), "generated"),
+        w.strong(milliseconds(continuous.mean_first_token), "generated"),
         " on average. With static batching, it comes after ",
-        w.strong(ms(static.mean_first_token)),
+        w.strong(milliseconds(static.mean_first_token)),
         ".",
     )
     lede = (
@@ -101,8 +101,8 @@ def chunked(visit: Visit) -> Slide:
         schedule = pieces if is_chunked else whole
         figure = pictures.in_time(schedule, times.passes, max(before.total, after.total), names)
         aside = (
-            f"longest pause for the others: {ms(_stall(times))} · its own time to first token:"
-            f" {ms(times.first_token[-1])}"
+            f"longest pause for the others: {milliseconds(_stall(times))} · its own time to first"
+            f" token: {milliseconds(times.first_token[-1])}"
         )
         return w.stack(w.heading(title, aside), w.chart(figure, f"The timeline: {title}"))
 
@@ -115,7 +115,7 @@ def chunked(visit: Visit) -> Slide:
         w.target("timeline", side("The long prompt in one pass", before, False)),
         w.target("chunks", side(f"In chunks of {plural(chunk, 'token')}", after, True)),
     )
-    stalls = {"stall": ms(_stall(before)), "chunked_stall": ms(_stall(after))}
+    stalls = {"stall": milliseconds(_stall(before)), "chunked_stall": milliseconds(_stall(after))}
     finding = w.say(
         "With the long prompt in one pass, the others wait up to ",
         w.strong(stalls["stall"]),

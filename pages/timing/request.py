@@ -5,19 +5,15 @@ from pages.timing.figures import timeline
 from ui.components import widgets as w
 from ui.components.worked_examples import measured_note
 from ui.state.page_visit import Slide, Visit
-from viz.numbers import digits, plural
+from viz.numbers import digits, milliseconds, plural
 
 LENGTH = 6  # tokens
 
 
-def _ms(milliseconds: float) -> str:
-    return f"{milliseconds:,.1f} ms"
-
-
 def _parts(events: list[tuple[str, float]]) -> list[float]:
-    """Milliseconds as printed, so that they add up: tokenize, prefill, one draw, all the rest."""
+    """Seconds as printed, so that they add up: tokenize, prefill, one draw, all the rest."""
     seconds = [each for _, each in events]
-    return [round(1000 * part, 1) for part in (*seconds[:3], sum(seconds[3:]))]
+    return [round(part, 4) for part in (*seconds[:3], sum(seconds[3:]))]
 
 
 def show(visit: Visit) -> Slide:
@@ -27,17 +23,18 @@ def show(visit: Visit) -> Slide:
     events, tokens = found.events(middle), found.generations[middle].tokens
     tokenize, prefill, sample, rest = _parts(events)
     n_prompt, later = visit.outline.n_prompt, len(tokens) - 1
-    first, between = _ms(tokenize + prefill + sample), _ms(rest / later) if later else None
+    first = milliseconds(tokenize + prefill + sample)
+    between = milliseconds(rest / later) if later else None
 
     to_first = w.sums(
-        ("Tokenize the prompt", _ms(tokenize)),
-        (f"Prefill, {plural(n_prompt, 'token')}", _ms(prefill)),
-        ("Sample one token", _ms(sample)),
+        ("Tokenize the prompt", milliseconds(tokenize)),
+        (f"Prefill, {plural(n_prompt, 'token')}", milliseconds(prefill)),
+        ("Sample one token", milliseconds(sample)),
         (w.strong("Time to first token"), first),
         colour="stream",
     )
     after = w.sums(
-        (f"Decode and sample {later} more", _ms(rest)),
+        (f"Decode and sample {later} more", milliseconds(rest)),
         (w.strong("Time between tokens"), between or "none"),
         colour="generated",
     )
@@ -51,13 +48,14 @@ def show(visit: Visit) -> Slide:
             measured_note(found.disturbance, when),
         ),
         w.panel(
-            f"This request: {_ms(totals[middle])}",
+            f"This request: {milliseconds(totals[middle])}",
             w.target("first-token", to_first),
             w.target("between-tokens", after),
-            w.note(f"Per token of the prompt, prefill takes {_ms(prefill / n_prompt)}."),
+            w.note(f"Per token of the prompt, prefill takes {milliseconds(prefill / n_prompt)}."),
             w.note(
                 f"It ran {len(totals)} times on this {visit.info.device.upper()}, and took from"
-                f" {_ms(min(totals))} to {_ms(max(totals))}. The page shows the middle one."
+                f" {milliseconds(min(totals))} to {milliseconds(max(totals))}. The page shows the"
+                " middle one."
                 if len(totals) > 1
                 else "Other visitors were asking too, so it ran only once, without a warm-up."
             ),
@@ -71,12 +69,12 @@ def show(visit: Visit) -> Slide:
         else ". It ends the reply, so there is no decode pass.",
     )
     facts = {
-        "total": _ms(totals[middle]),
+        "total": milliseconds(totals[middle]),
         "reply_tokens": plural(len(tokens), "token"),
         "prompt_tokens": plural(n_prompt, "token"),
         "first_token": first,
-        "prefill": _ms(prefill),
-        "per_prompt_token": f"{digits(prefill / n_prompt, 2)} ms",
+        "prefill": milliseconds(prefill),
+        "per_prompt_token": milliseconds(prefill / n_prompt),
         "between_tokens": f"Here it is {between} on average."
         if between
         else "This reply ended with its first token.",

@@ -137,7 +137,7 @@ def test_a_recording_holds_transformers_routing(family, open_run, reference, tmp
 def test_a_negative_layer_or_position_counts_from_the_end(family, open_run):
     walk = open_run(family("qwen3_moe"), BARKING)
     close(routing(walk, -1, -2).result, routing(walk, 2, len(walk.ids) - 2).result, 0)
-    with pytest.raises(IndexError):
+    with pytest.raises(InputError, match="no layer -4"):
         routing(walk, -4, 0)
     with pytest.raises(InputError, match="has a dense FFN"):
         routing(walk, -2, 0)

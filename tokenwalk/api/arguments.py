@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from PIL.Image import Image
 
 from inference import InputError
+from inference.analyses.indices import checked_index
 from inference.base.errors import quoted
 from inference.pictures.tiles import open_picture, picture_of, read_picture
 from inference.run.pictures import Picture
@@ -25,10 +26,7 @@ def whole_number(value: int, what: str, least: int | None = None) -> int:
 
 
 def index_in(index: int, count: int, what: str) -> int:
-    """A negative index counts from the end, as in a list."""
-    if not -count <= whole_number(index, f"The {what}") < count:
-        raise InputError(f"There is no {what} {index}: they run from 0 to {count - 1}.")
-    return int(index) % count
+    return checked_index(whole_number(index, f"The {what}"), count, what)
 
 
 def pictures(given: Iterable[PictureSource] | PictureSource | None) -> tuple[Picture, ...]:

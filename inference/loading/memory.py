@@ -10,9 +10,10 @@ import transformers
 
 from inference.base.errors import ModelError, first_line
 from inference.base.scheduling import turn
+from inference.base.units import decimal_bytes
 
 BUILDING = "building a model"  # `transformers` patches its own classes meanwhile, for all threads
-HEADROOM = 1.1  # for traces and the work of loading
+MARGIN = 1.1  # for traces and the work of loading
 
 
 def count_parameters(config: Any) -> int:
@@ -38,23 +39,19 @@ def free_bytes(device: torch.device) -> int:
     return min(free, torch.cuda.mem_get_info(device)[0] + kept_for_reuse)
 
 
-def check_room(name: str, parameters: int, dtype: str, free: int) -> int:
-    """The bytes that the weights will take, if there is room for them."""
+def check_fits(name: str, parameters: int, dtype: str, free: int) -> int:
+    """The bytes that the weights will take, if that much memory is free."""
     needed = parameters * (4 if dtype == "float32" else 2)
-    if needed * HEADROOM <= free:
+    if needed * MARGIN <= free:
         return needed
     advice = "Choose a smaller model."
     if dtype == "float32":
-        verdict = "which fits" if needed / 2 * HEADROOM <= free else "which is still too much"
-        advice = f"Started with --dtype bfloat16 it needs {gigabytes(needed // 2)}, {verdict}."
+        verdict = "which fits" if needed / 2 * MARGIN <= free else "which is still too much"
+        advice = f"Started with --dtype bfloat16 it needs {decimal_bytes(needed // 2)}, {verdict}."
     raise ModelError(
-        f"{name} will not fit: its {parameters:,} parameters need {gigabytes(needed)} in {dtype}, "
-        f"and {gigabytes(free)} are free. {advice}"
+        f"{name} will not fit: its {parameters:,} parameters need {decimal_bytes(needed)} in"
+        f" {dtype}, and {decimal_bytes(free)} are free. {advice}"
     )
-
-
-def gigabytes(size: int) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
 
 
 def hand_back_memory() -> None:
