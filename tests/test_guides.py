@@ -7,12 +7,13 @@ from urllib.parse import parse_qsl
 import pytest
 
 from pages import PAGES
-from tests.support import BARKING, GPT2, SMOL, Screens, mostly_large
+from tests.support import BARKING, CHAT, GPT2, SMOL, Screens, mostly_large
 from tests.tiny_models import FAMILIES
 from ui import WEB
 from ui.guides.files import load_guides
 from ui.guides.terms import Glossary
-from viz.markup import Go, el
+from ui.state.link import RUN_KEYS
+from viz.markup import Go, el, go
 
 GUIDES = load_guides()
 SCRIPTS = "".join(file.read_text("utf-8") for file in WEB.rglob("*.js"))
@@ -41,15 +42,42 @@ def check_card(screen):
     assert undefined == [], where
 
 
+def run_of(screen):
+    return {name: value for name, value in screen.params.items() if name in RUN_KEYS}
+
+
 def walk_through(screens, path, do_tasks, **run):
-    screen, count = screens(path, **run), 0
-    while screen:
+    """Every card and its button in order, and then the way to another page."""
+    screen = first = screens(path, **run)
+    for count in range(1, 7):
         check_card(screen)
+        assert screen.all("counter")[0].text.startswith(f"Guide · {count} of"), path
+        assert run_of(screen) == run_of(first), (path, count)
         if do_tasks and (after := press(screen, "task")) and after.path == path:
-            check_card(after)
-            assert after.all("then"), (path, count, "the card does not say what happened")
-        screen, count = press(screen, "onward"), count + 1
-    assert 3 <= count <= 6, path
+            check_card(screen := after)
+            assert screen.all("then"), (path, count, "the card does not say what happened")
+        if not (following := press(screen, "onward")):
+            break
+        screen = following
+    assert count >= 3, path
+    assert not following, path
+    assert run_of(screen.go(go("glossary"))) == run_of(first), path
+
+
+OWN_RUNS = {
+    "prompt": {"prompt": BARKING, "ids": "30.378", "seed": 7, "zero_heads": "0.1"},
+    "chat": {"messages": CHAT, "ids": "55.4015", "top_k": 40},
+}
+CHANGE_THE_RUN = ("attention", "residual", "logits", "sampler", "generate", "chat", "experiments")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", OWN_RUNS)
+@pytest.mark.parametrize(
+    "path", mostly_large(PAGES, *CHANGE_THE_RUN), ids=lambda x: x or "overview"
+)
+def test_every_button_of_a_guide_leaves_the_visitors_run_as_it_was(screens, tiny, path, kind):
+    walk_through(screens, path, True, model=tiny, **OWN_RUNS[kind])
 
 
 @pytest.mark.slow

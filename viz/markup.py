@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 Child: TypeAlias = "Node | str | Iterable[Child] | None"
 
@@ -18,6 +18,7 @@ class Go:
     reveal: str | None = None  # a fold to scroll to
     fresh: bool | None = None  # drop the page's own options, even if the page stays the same
     forgets: bool | None = None  # a new text or model: drop the options that point into the old
+    demo: Literal["start", "end", "keep"] | None = None  # see ui/state/demonstration.py
 
     def as_json(self) -> str:
         return json.dumps({name: value for name, value in vars(self).items() if value is not None})
@@ -32,6 +33,7 @@ class Go:
             other.reveal or self.reveal,
             other.fresh or self.fresh,
             other.forgets or self.forgets,
+            other.demo or self.demo,
         )
 
 

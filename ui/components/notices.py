@@ -1,6 +1,6 @@
 """What a screen says about its run: why it was refused, and how it differs from the usual."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from inference import Edits, InputError, Sampling
 from inference.analyses.outline import Outline
@@ -9,8 +9,10 @@ from ui.components.placeholders import consent
 from ui.components.widgets import message, picture_upload, pill, upload
 from ui.state import actions
 from ui.state.actions import use_edits
+from ui.state.borrowed_screen import is_borrowed
+from ui.state.demonstration import END, KEEP
 from ui.state.edit_descriptions import described
-from ui.state.page_visit import Visit
+from ui.state.page_visit import Page, Visit
 from ui.state.pictures import MISSING
 from ui.state.presets import short_name
 from viz.markup import Node, el, go
@@ -50,7 +52,7 @@ def refusal(visit: Visit, error: InputError, default: str, known: Outline | None
     return message(str(error), ways)
 
 
-def banners(visit: Visit, known: Outline | None, path: str) -> Iterator[Node]:
+def banners(visit: Visit, known: Outline | None, page: Page) -> Iterator[Node]:
     if known and (device := known.device_asked_for) not in ("auto", known.info.device):
         yield _banner(
             f"--device {device} needs a GPU, but there is no {device.upper()} device, so the model"
@@ -58,13 +60,22 @@ def banners(visit: Visit, known: Outline | None, path: str) -> Iterator[Node]:
         )
     if known and known.device_fault:
         yield _banner(known.device_fault)
-    if known and known.is_text_changed and path != "tokens":
+    if known and known.is_text_changed and page.path != "tokens":
         text = "The tokenizer dropped or changed some of this text before the model read it."
         yield _banner(text, pill("Show the change", go("tokens")))
-    if changes := described(visit.run.edits):
+    changes = described(visit.run.edits)
+    if is_borrowed(visit, page):
+        yield demo_banner(changes)
+    elif changes:
         text = f"You have edited the model, and every page shows the result: {'; '.join(changes)}."
         yield _banner(text, pill("Restore it", use_edits(Edits())))
 
 
-def _banner(text: str, action: Node | None = None) -> Node:
-    return el("div.message.edited", el("p", text, role="status"), action)
+def demo_banner(changes: Sequence[str] = ()) -> Node:
+    edits = f" ({'; '.join(changes)})" if changes else ""
+    text = f"This is a demonstration{edits}. Your own run comes back when you move on."
+    return _banner(text, pill("Keep this", KEEP), pill("Back to my run", END))
+
+
+def _banner(text: str, *buttons: Node) -> Node:
+    return el("div.message.edited", el("p", text, role="status"), buttons)

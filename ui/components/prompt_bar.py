@@ -67,6 +67,7 @@ def prompt_bar(visit: Visit, known: Outline | None, refused: bool) -> Node:
             data_keys="u",
         ),
         aria_label="Prompt and tokens",
+        data_built_in=len(run.messages) < 2 and any(text == e.text for e in EXAMPLES),
     )
 
 

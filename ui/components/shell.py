@@ -36,6 +36,8 @@ def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline 
         "Another model", "model", "", "Hugging Face name or folder", also=actions.use_model(None)
     )
     keys = el("dl.keys", [(el("dt", key), el("dd", does)) for key, does in KEYS])
+    folds = {*visit.options.get("open", page.open_at_first).split("."), "export"}
+    opened = ".".join(sorted(filter(None, folds), reverse=True))
     device = known.info.device.upper() if known else "…"
     letters = el("button", "Switch the letter keys off or on", data_do="letters")
     return el(
@@ -55,7 +57,7 @@ def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline 
             else el("span.roomy", device, title="The model runs here"),
             invite if visit.invitation and visit.invitation.is_teacher else None,
             el("button", "Share", data_do="share", title="Copy a link to this view"),
-            el("button", "Export", go=Go({"open": "export"}, reveal="export")),
+            el("button", "Export", go=Go({"open": opened}, reveal="export")),
             el("button.roomy", "Present", go=go(present=1), data_keys="p"),
             dropdown("Keys", "Keys", keys, letters),
             el("button.theme", data_do="theme", aria_label="Switch between light and dark"),

@@ -15,6 +15,7 @@ from ui.components import widgets as w
 from ui.export import downloads
 from ui.export.report import report
 from ui.lessons.files import step_text
+from ui.state.demonstration import END, without_own
 from ui.state.link import FOCUS, LESSON_KEYS, RUN_KEYS, Params, read_link, write_link
 from ui.state.page_visit import Fold, Page, RedirectError, Visit
 from ui.state.pictures import open_saved_pictures, saved_pictures
@@ -66,7 +67,7 @@ def apply_run_file(visit: Visit, pages: Mapping[str, Page]) -> None:
     kept = {name: link.get(name) for name in (*RUN_KEYS, *FOCUS)}
     if isinstance(path := content.get("page"), str) and path in pages:
         kept |= {"saved_page": f"/{path}?{urlencode(view)}"}
-    raise RedirectError(Go(kept) | go(saved_with=content.get("model")))
+    raise RedirectError(Go(kept) | go(saved_with=content.get("model")) | END)
 
 
 def _is_query(value: object) -> TypeGuard[Params]:
@@ -74,11 +75,7 @@ def _is_query(value: object) -> TypeGuard[Params]:
 
 
 def finish_opening_a_run(visit: Visit) -> None:
-    """Once its model has loaded: compare that with the saved one, and go to the saved view."""
-    if saved := visit.options.pop("saved_page", None):
-        path, _, query = saved.partition("?")
-        to = Go(dict(parse_qsl(query, keep_blank_values=True)), path.strip("/"), fresh=True)
-        visit.next_step = (to, 0) if re.fullmatch(r"/\w*", path) else None
+    """Once its model has loaded, compare that with the saved one."""
     now = signature(visit.info)
     if (then := visit.options.pop("saved_with", now)) != now:
         visit.notices.append(
@@ -87,11 +84,19 @@ def finish_opening_a_run(visit: Visit) -> None:
         )
 
 
+def go_to_saved_view(visit: Visit) -> None:
+    """This comes last, because a page that waits for the engine names a next step of its own."""
+    path, _, query = visit.options.pop("saved_page", "").partition("?")
+    if re.fullmatch(r"/\w*", path):
+        view = dict(parse_qsl(query, keep_blank_values=True))
+        visit.next_step = Go({**view}, path.strip("/"), fresh=True), 0
+
+
 def _export(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node:
     focus = {name: value for name, value in visit.options.items() if name in FOCUS}
     shown = {
         k: v
-        for k, v in visit.options.items()
+        for k, v in without_own(visit.options).items()
         if k not in (*LESSON_KEYS, "open", "prepare", "file", "present", "invite", "class_files")
     }
     opened = [name for name in visit.options.get("open", "").split(".") if name != "export"]
@@ -177,7 +182,7 @@ def _at_focus(visit: Visit) -> Visit:
 
 def _section(page: Page, visit: Visit) -> Node:
     """A page as it is on screen, with the folds that are open."""
-    slide, opened = page.slide(visit), visit.options.get("open", "").split(".")
+    slide, opened = page.slide(visit), visit.options.get("open", page.open_at_first).split(".")
     folds = [
         el("section.fold", el("h2", fold.title), el("div.content", fold.build(visit)))
         for fold in page.folds

@@ -7,12 +7,16 @@ from urllib.parse import parse_qsl
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.guides.files import Card, Guides
-from ui.state.page_visit import Facts, Visit
+from ui.state.demonstration import END, demo
+from ui.state.options import Integer
+from ui.state.page_visit import Facts, Page, Slide, Visit
 from ui.state.presets import short_name
 from viz.markup import Child, Go, Node, el, go
 
 _MARKUP = re.compile(r"\{(\w+)\}|\[([^\[\]]+)\](?:\(([^()]+)\))?|\*\*(.+?)\*\*|`(.+?)`")
 _FACT = re.compile(r"\{(\w+)\}")
+_ON_EVERY_PAGE = ("picture", "finding", "prompt", "next-token", "pickers")
+CARD = Integer("card", "The card", 0, 0, 999)
 
 
 class _MissingFactError(Exception):
@@ -40,13 +44,12 @@ def common_facts(visit: Visit) -> Facts:
     }
 
 
-def guide_card(visit: Visit, guides: Guides, path: str, own: Facts) -> Node | None:
-    facts = {**common_facts(visit), **own}
-    cards = [card for card in guides.cards.get(path, ()) if _holds(card.when, facts)]
+def guide_card(visit: Visit, guides: Guides, page: Page, slide: Slide) -> Node | None:
+    facts = {**common_facts(visit), **slide.facts}
+    cards = [card for card in guides.cards.get(page.path, ()) if _holds(card.when, facts)]
     if not cards:
         return None
-    # Another model may have fewer cards, which is no reason for a message.
-    at = min(visit.integer("card", 0, 0, 999), len(cards) - 1)
+    at = _card_for_view(visit, cards, slide, facts)
     card, labels = cards[at], guides.labels
 
     def body(_: Visit) -> Node:
@@ -79,6 +82,31 @@ def guide_card(visit: Visit, guides: Guides, path: str, own: Facts) -> Node | No
     )
 
 
+def _card_for_view(visit: Visit, cards: Sequence[Card], slide: Slide, facts: Facts) -> int:
+    """The card that the link names if it describes the open view, and else the first that does."""
+    # Another model may have fewer cards, which is no reason for a message.
+    named = min(visit.read(CARD), len(cards) - 1)
+    nodes = [slide.picture, *slide.picture.descendants()]
+    parts = {name for node in nodes for name in node.attributes.get("data-part", "").split()}
+    is_live = any("live" in node.attributes for node in nodes)  # the browser names its parts
+    open_view = visit.view.name or visit.options.get("view", "")
+
+    def misfit(index: int) -> tuple[bool, ...]:
+        card = cards[index]
+        needed = _FACT.findall(" ".join((card.title, *card.paragraphs)))
+        view = dict(parse_qsl(card.view)).get("view")
+        is_for_view = open_view in (view, dict(parse_qsl(card.action)).get("view"))
+        return (
+            any(facts.get(name) is None for name in needed),
+            bool(view and open_view) and not is_for_view,
+            not (is_live or card.target in parts or card.target in _ON_EVERY_PAGE),
+            index != named,
+            not is_for_view,
+        )
+
+    return min(range(len(cards)), key=misfit)
+
+
 def rich_text(text: str, facts: Facts) -> Iterator[Child]:
     """`{fact}`, `[term]`, `[words](term)`, `**bold**` and `` `code` `` are the only markup."""
     start = 0
@@ -101,7 +129,7 @@ def _task(visit: Visit, card: Card, facts: Facts) -> Child:
     is_done = _holds(card.done, facts) if card.done else bool(action and visit.shows(action))
     if is_done and card.then:
         return el("p.then", rich_text(card.then, facts))
-    return el("button.pill.task", rich_text(card.task, facts), go=action) if action else None
+    return action and el("button.pill.task", rich_text(card.task, facts), go=demo(action))
 
 
 def _action(text: str, facts: Facts) -> Go:
@@ -113,13 +141,13 @@ def _action(text: str, facts: Facts) -> Go:
 
 
 def _to_card(cards: Sequence[Card], index: int, facts: Facts) -> Go:
-    """A card undoes the views of the others, so that it looks the same from either side."""
+    """A card ends a demonstration and undoes the views of the others, from either side."""
     views = (name for card in cards for name, _ in parse_qsl(card.view, keep_blank_values=True))
     try:
         own = _action(cards[index].view, facts)
     except _MissingFactError:
         own = go()
-    return Go(dict.fromkeys(views)) | own | go(card=index or None)
+    return Go(dict.fromkeys(views)) | own | go(card=index or None) | END
 
 
 def _fact(name: str, facts: Facts) -> object:

@@ -24,7 +24,9 @@ from ui.guides.files import Guides, load_guides
 from ui.guides.terms import Glossary
 from ui.lessons import player
 from ui.lessons.files import load_lessons
+from ui.state.borrowed_screen import drop_idle_demo
 from ui.state.browser_store import BrowserStore
+from ui.state.demonstration import continued, without_own
 from ui.state.launch import Launch
 from ui.state.link import Params, params_after, read_link, unpack, write_link
 from ui.state.outdated_settings import drop_edits_past_the_end, report_dropped
@@ -101,7 +103,8 @@ class Site:
         try:
             return self._reply(page, visit)
         except RedirectError as redirect:
-            kept = params_after(_params(visit), redirect.to, True, page.lasting_options)
+            action = continued(redirect.to, visit.options)
+            kept = params_after(_params(visit), action, True, page.lasting_options)
             return self.respond(page, kept, visitor, visit.notices, invitation, browser)
         except Exception:  # a fault of ours: the shell stays, so the visitor can go elsewhere
             logging.getLogger(__name__).exception("The page %r failed", page.path)
@@ -145,13 +148,17 @@ class Site:
             body = (body, el("div.folds", map(self.glossary.marked, _folds(page, folds, visit))))
         if not visit.next_step:  # until then, a part that is late may still refuse the value
             visit.options.pop(TYPED_OVER, None)
+        if known:
+            export.go_to_saved_view(visit)
+        if not waiting:
+            drop_idle_demo(visit, page)
         screen = self._screen(page, visit, known, body, refused, card if hidden else None)
         return Reply(screen, _params(visit), visit.next_step, waiting)
 
     def _slide(self, page: Page, visit: Visit, lesson: Node | None, is_asking: bool) -> Child:
         """Beside the picture stands the lesson's card or, outside a lesson, the page's guide."""
         slide, marked = page.slide(visit), self.glossary.marked
-        card = lesson or guide_card(visit, self.guides, page.path, slide.facts)
+        card = lesson or guide_card(visit, self.guides, page, slide)
         picture = el("div.picture", marked(slide.picture), data_part="picture")
         reopen = el("button.pill.show-guide", self.guides.labels["open"], data_do="guides")
         return [
@@ -180,7 +187,10 @@ class Site:
         title = el("h1", page.question), shell.pickers(visit, page.pickers) if known else None
         if visit.invitation and visit.flag("invite"):
             title = el("h1", "Join the class"), None
-            body, card = invitation_card(visit.invitation, page.path, _params(visit)), None
+            body, card = (
+                invitation_card(visit.invitation, page.path, without_own(_params(visit))),
+                None,
+            )
         return el(
             f"div.screen.{'presenting' * visit.flag('present')}",
             shell.header(self.menu, page, visit, self.launch, known),
@@ -191,7 +201,7 @@ class Site:
                 el(
                     "div.notices",
                     map(message, dict.fromkeys(visit.notices)),
-                    banners(visit, known, page.path),
+                    banners(visit, known, page),
                 ),
                 el("div.title", title),
                 el("div.body", body, inert=card is not None),

@@ -11,6 +11,7 @@ from ui.host.site import Reply, Site
 from ui.host.streamlit_component import encode
 from ui.publish import answers
 from ui.state.browser_store import BrowserStore
+from ui.state.demonstration import without_own
 from ui.state.launch import Launch
 from ui.state.link import Params, params_after
 from ui.state.page_visit import Menu, Page, Slide, Visit
@@ -113,7 +114,7 @@ def recorded_part(path: str, params: Mapping[str, str]) -> Params:
     left_out = {"card", "present", "dropped", "rewrite", "given", "given_for"}
     if path != "lessons" and "lesson_step" not in params:
         left_out.add("lesson")
-    return {name: params[name] for name in sorted(params) if name not in left_out}
+    return {name: params[name] for name in sorted(without_own(params)) if name not in left_out}
 
 
 def action_of(node: Node, attribute: str = "data-go") -> Go:

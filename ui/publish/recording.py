@@ -12,12 +12,14 @@ from pathlib import Path
 
 from inference import InputError
 from inference.decoding.sampler import random_numbers
+from ui.components.notices import demo_banner
 from ui.lessons.moves import start
 from ui.publish.answers import lesson_list
 from ui.publish.camera import Camera, TooSlowError, View, after, recorded_part
 from ui.publish.controls import live_sliders, moves
 from ui.state.link import FOCUS, RUN_KEYS, Params
 from viz.markup import go
+from viz.wire import to_json
 
 MOST_FILES, MOST_BYTES = 14_000, 280 * 10**6  # GitHub Pages takes 15,000 files of 300 MB with ease
 PATIENCE = 30.0  # seconds for a view that the site can do without
@@ -97,6 +99,7 @@ class Recording:
         content = {
             "runs": [dict(run) for run in runs],
             "views": views,
+            "demoBanner": json.loads(to_json(demo_banner())),
             "runKeys": RUN_KEYS,
             "focusKeys": FOCUS,
             "live": self._live,

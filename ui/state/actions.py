@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from inference import Draw, Edits, Message, Run, Sampling
 from inference.run.messages import format_messages
+from ui.state.demonstration import demo
 from ui.state.link import (
     EDITS,
     RUN_KEYS,
@@ -34,6 +35,10 @@ def use_example(example: Example, has_template: bool = True) -> Go:
     if example.chat and has_template:
         return use_messages([Message("user", example.text)]) | go(tools=None, pictures=None)
     return use_prompt(example.text)
+
+
+def show_example(example: Example, has_template: bool = True) -> Go:
+    return demo(use_example(example, has_template))
 
 
 def use_model(name: str | None) -> Go:

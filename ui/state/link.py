@@ -25,6 +25,7 @@ from inference.run.edits import parse_dotted, parse_head, parse_patch, parse_sca
 from inference.run.messages import format_messages, parse_messages
 from inference.run.pictures import format_pictures, parse_pictures
 from inference.run.sampling import parse_bias
+from ui.state.demonstration import OWN, started_or_ended
 from viz.markup import Go
 
 VERSION = 1
@@ -268,16 +269,19 @@ def _are_stretches(value: Any) -> bool:
 
 
 def params_after(params: Params, action: Go, stays: bool, lasting: Collection[str]) -> Params:
-    """The link that an action leads to, as ui/web/navigation.js works it out.
+    """The link that an action leads to, as ui/web/link.js works it out.
 
     `stays` says that the page is the same, and `lasting` are its options that outlive a new text.
     """
-    keeps_own = stays and not action.fresh
-    kept = {
-        name: value
-        for name, value in params.items()
-        if name in SHARED_KEYS or (keeps_own and (name in lasting or not action.forgets))
-    }
+    params = started_or_ended(params, action, stays)
+
+    def is_kept(name: str) -> bool:
+        if name.removeprefix(OWN) in SHARED_KEYS:
+            return True
+        outlives_text = name in lasting or name.startswith(OWN)
+        return stays and not action.fresh and (outlives_text or not action.forgets)
+
+    kept = {name: value for name, value in params.items() if is_kept(name)}
     after = {name: value for name, value in (kept | action.params).items() if value is not None}
     dropped = ".".join(name for name in params if name not in after)
-    return after | {"dropped": dropped} if action.forgets and dropped else after
+    return after | {"dropped": dropped} if action.forgets and not action.demo and dropped else after

@@ -2,6 +2,7 @@
 import { drawCharts } from "./charts.js"
 import { make, toast } from "./dom.js"
 import { halt, sharedLink } from "./navigation.js"
+import { bringBack, forgetReplaced } from "./replaced_text.js"
 import { save } from "./saving.js"
 import { play, record } from "./sound.js"
 import { toggleTheme } from "./theme.js"
@@ -43,6 +44,8 @@ const COMMANDS = {
   },
   play: (_, { sound }) => play(sound),
   record,
+  bringBack,
+  forgetReplaced,
   copy: (root, { text }) => copy(root, text, "The step"),
   save: (_, { name, text }) => save(name, text, "application/json"),
 }

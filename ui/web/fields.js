@@ -96,7 +96,7 @@ function commit(control, value, replace = false, owner = control) {
   if (control.closest(".consent")) action.allow = value
   Object.assign(control, { isUnsent: false, wasSent: true })
   closeMenus()
-  go(action, replace)
+  go({ ...action, isTyped: control.matches(TEXTS) }, replace)
   return true
 }
 

@@ -1,4 +1,5 @@
 // Follow me: the teacher's tab sends its view, and a student's tab goes there until they leave.
+import { ownParams, withoutOwn } from "./link.js"
 import { show } from "./main.js"
 import { go, isBusy, same, state } from "./navigation.js"
 import { send } from "./room_line.js"
@@ -26,7 +27,7 @@ let resting = null
 const remember = (changes) =>
   sessionStorage.setItem(STORED, JSON.stringify(Object.assign(memory, changes)))
 /** @returns {View} */
-export const here = () => ({ page: state.page, params: state.params })
+export const here = () => ({ page: state.page, params: withoutOwn(state.params) })
 export const isLeading = () => lead !== null && lead.id === memory.leads
 export const isFollowing = () => lead !== null && lead.id === memory.follows
 export const hasOwnView = () => Boolean(memory.own) && differ(memory.own, here())
@@ -76,7 +77,8 @@ export function follow(isCalled = false) {
   // A look around the teacher's run does not take the place of a run of the student's own.
   const isWork = !memory.own || !memory.landed || runOf(memory.landed) !== runOf(here())
   const wasMoved = memory.landed && !differ(memory.landed, here())
-  if (isWork && !wasMoved && differ(here(), lead)) remember({ own: here() })
+  if (isWork && !wasMoved && differ(here(), lead))
+    remember({ own: { ...here(), params: ownParams(state.params) } })
   remember({ follows: lead.id, left: null, landed: here() })
   goToTeacher(false) // the Back button leads to where they were
 }

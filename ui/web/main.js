@@ -6,6 +6,7 @@ import { find, make, patch } from "./dom.js"
 import { listenToFields, refreshFields } from "./fields.js"
 import { listenToKeys } from "./keys.js"
 import { accept, connect, settle, state } from "./navigation.js"
+import { offerReplacedText } from "./replaced_text.js"
 import { bringIntoView } from "./scrolling.js"
 import { dismissDialogs, explainUnknownPage } from "./streamlit.js"
 import { explainTerms } from "./terms.js"
@@ -38,6 +39,7 @@ export async function show(reply) {
   document.title = reply.title
   if (reply.waiting && reply.page === shownPage) keepBody(reply.screen)
   if (state.keepsNotices) keepNotices(reply.screen)
+  offerReplacedText(reply)
   patch(root, root.firstChild, shown, reply.screen)
   document.querySelector(".splash")?.remove()
   if (!shown) explainUnknownPage(reply.page)

@@ -2,22 +2,12 @@
 // Polls and the steps of a drag are posted instead: Safari allows only 100 changes of the address
 // in a short time.
 import { address, queryOf, LONGEST } from "./address.js"
+import { paramsAfter, withoutOwn } from "./link.js"
 
 export const PERSONAL = "tokenwalk-personal" // names and answers: see ui/state/browser_store.py
 
-/**
- * @typedef {Record<string, string>} Params
- * @typedef {object} Action A `Go` of viz/markup.py.
- * @property {Record<string, string | null>} [params]
- * @property {string} [page]
- * @property {string} [allow]
- * @property {string} [reveal]
- * @property {boolean} [fresh]
- * @property {boolean} [forgets]
- * @property {boolean} [byItself] a poll, which no visitor asked for
- * @property {boolean} [keepsNotices]
- * @property {(asked: Params) => Promise<boolean>} [shortcut] may show the view without Streamlit
- */
+/** @typedef {import("./link.js").Params} Params */
+/** @typedef {import("./link.js").Action} Action */
 
 export const state = {
   page: "",
@@ -29,6 +19,8 @@ export const state = {
   lasting: [],
   maxBytes: Infinity,
   byItself: false,
+  /** @type {"click" | "typing" | "elsewhere"} The last is the Back button, or a teacher's lead. */
+  cause: "click",
   keepsNotices: false,
   /** @type {{address: string, code: string, is_teacher: boolean} | null} */
   invitation: null,
@@ -42,10 +34,10 @@ let awaited = null // the request whose reply we are waiting for
 let latest = null // the reply on screen
 let timer
 let reveal = null
-let turn = 0
+let requestId = 0
 let serial = null // of Streamlit's last reply, which it may hand over more than once
-let isBehind = false // Streamlit is still on an earlier page, so a post would go to the wrong one
-let owesEntry = false // a click was posted, so its view has no entry in the history yet
+let isStreamlitStale = false // it is still on an earlier page, so a post would go to the wrong one
+let needsHistoryEntry = false // a click was posted, so the address does not show it yet
 
 export function connect(element, poster) {
   root = element
@@ -58,51 +50,35 @@ export const host = { steer: (/** @type {Action} */ action) => action }
 export const isBusy = () => awaited !== null
 
 /**
- * The link that an action leads to, from the view on screen or from another.
- * @param {Action} action
- * @param {Pick<typeof state, "page" | "params" | "sharedKeys" | "lasting">} from
- * @returns {Params}
- */
-export function paramsAfter({ params = {}, page, fresh, forgets }, from = state) {
-  const stays = (page ?? from.page) === from.page && !fresh
-  const kept = Object.entries(from.params).filter(
-    ([name]) =>
-      from.sharedKeys.includes(name) || (stays && (!forgets || from.lasting.includes(name))),
-  )
-  const merged = Object.entries({ ...Object.fromEntries(kept), ...params })
-  const next = Object.fromEntries(merged.filter(([, value]) => value !== null))
-  const dropped = Object.keys(from.params).filter((name) => !(name in next))
-  return forgets && dropped.length ? { ...next, dropped: dropped.join(".") } : next
-}
-
-/**
  * @param {Action} wanted
  * @param {boolean} replace whether it is a step on the way, which the Back button should skip
  */
 export async function go(wanted, replace = false) {
   const action = host.steer(wanted)
   const { page = state.page, allow, byItself = false, keepsNotices = byItself } = action
-  const [from, params, mine] = [state.page, paramsAfter(action), ++turn]
+  const [from, params, id] = [state.page, paramsAfter(action, state), ++requestId]
   halt()
   root.classList.remove("halted")
   root.dataset.state = "busy"
   Object.assign(state, { page, params, byItself, keepsNotices })
+  if (action.shortcut) state.cause = "elsewhere"
+  else if (!byItself) state.cause = action.isTyped ? "typing" : "click"
   reveal = action.reveal ?? (replace ? reveal : null)
   awaited = { page, params: null }
   const query = await queryOf(params)
-  if (mine !== turn) return
-  const isStep = replace && page === from && !isBehind && !action.shortcut
+  if (id !== requestId) return
+  const isStep = replace && page === from && !isStreamlitStale && !action.shortcut
   const fitsAddress = !allow && query.length <= LONGEST && !isStep
   if (fitsAddress && setAddress(page, query, replace)) {
-    owesEntry = false
+    needsHistoryEntry = false
     awaited.params = Object.fromEntries(new URLSearchParams(query))
-    if (action.shortcut && ((await action.shortcut(awaited.params)) || mine !== turn)) return
+    if (action.shortcut && ((await action.shortcut(awaited.params)) || id !== requestId)) return
     dispatchEvent(new PopStateEvent("popstate"))
   } else if (fitsAddress && page !== from) {
     location.assign(address(page, query))
   } else {
     awaited = { page: (state.page = from), params, isPosted: true }
-    owesEntry ||= !replace
+    needsHistoryEntry ||= !replace
     post({ params, allow })
   }
 }
@@ -128,9 +104,9 @@ export function accept(reply) {
     return false
   }
   if (reply.isShortcut && !awaited) return false
-  if ((reply.serial === serial && !reply.isShortcut) || !agreesOnPersonal(reply)) return false
-  isBehind = Boolean(reply.isShortcut)
-  if (!isBehind) serial = reply.serial
+  if ((reply.serial === serial && !reply.isShortcut) || !syncPersonal(reply)) return false
+  isStreamlitStale = Boolean(reply.isShortcut)
+  if (!isStreamlitStale) serial = reply.serial
   awaited = null
   latest = reply
   const { page, sharedKeys, lasting, maxBytes, invitation } = reply
@@ -140,7 +116,7 @@ export function accept(reply) {
 }
 
 /** Take over what the server changed. If its copy was stale, ask again with ours. */
-function agreesOnPersonal({ personal, page, asked }) {
+function syncPersonal({ personal, page, asked }) {
   if (!personal) return true
   const stored = JSON.parse(localStorage.getItem(PERSONAL) ?? "{}")
   if (same(stored, personal.before) || same(stored, personal.items)) {
@@ -158,31 +134,32 @@ function agreesOnPersonal({ personal, page, asked }) {
  */
 export async function settle(reply, replay) {
   const query = reply.params && (await queryOf(reply.params))
-  await pointLinks()
+  await updateHrefs()
   if (awaited || reply !== latest) return
-  const goesOn = reply.next && !root.classList.contains("halted")
-  const isOnTheWay = (goesOn && state.byItself) || root.querySelector("input[type=range]:active")
-  if (query && query.length <= LONGEST && !isOnTheWay) {
-    setAddress(reply.page, query, !owesEntry)
-    owesEntry = false
+  const continues = reply.next && !root.classList.contains("halted")
+  const isIntermediate =
+    (continues && state.byItself) || root.querySelector("input[type=range]:active")
+  if (query && query.length <= LONGEST && !isIntermediate) {
+    setAddress(reply.page, query, !needsHistoryEntry)
+    needsHistoryEntry = false
   }
   root.querySelector(`[data-fold="${reveal}"]`)?.scrollIntoView({ block: "start" })
   halt()
-  if (goesOn) {
+  if (continues) {
     const step = () => go({ ...reply.next, byItself: true }, true)
     timer = setTimeout(step, reply.next.after * 1000)
   } else {
     reveal = null
     if (replay()) return
   }
-  root.dataset.state = goesOn ? "working" : "ready"
+  root.dataset.state = continues ? "working" : "ready"
 }
 
 /** A link that is opened in a new tab, or copied, takes the run along. */
-async function pointLinks() {
+async function updateHrefs() {
   for (const link of root.querySelectorAll("a[data-go]")) {
     const action = JSON.parse(link.getAttribute("data-go"))
-    const query = await queryOf(paramsAfter(action))
+    const query = await queryOf(paramsAfter(action, state))
     const { href } = address(action.page ?? state.page, query.length <= LONGEST ? query : "")
     link.setAttribute("href", href)
   }
@@ -190,7 +167,7 @@ async function pointLinks() {
 
 /** In a classroom, a link has to work on the others' laptops, and to let them in. */
 export async function sharedLink() {
-  const { invite, answers, student, class_files, ...view } = state.params
+  const { invite, answers, student, class_files, ...view } = withoutOwn(state.params)
   const query = await queryOf(view)
   if (query.length > LONGEST) return null
   if (!state.invitation) return address(state.page, query).href
@@ -207,16 +184,16 @@ addEventListener("popstate", (event) => {
   halt()
   const page = location.pathname.split("/").at(-1)
   awaited = { page, params: Object.fromEntries(new URLSearchParams(location.search)) }
-  Object.assign(state, { byItself: false, keepsNotices: false })
+  Object.assign(state, { byItself: false, keepsNotices: false, cause: "elsewhere" })
   if (root) root.dataset.state = "busy"
-  owesEntry = false
-  turn++
+  needsHistoryEntry = false
+  requestId++
 })
 
 for (const first of ["pointerdown", "keydown"]) {
   addEventListener(
     first,
-    () => isBehind && !awaited && dispatchEvent(new PopStateEvent("popstate")),
+    () => isStreamlitStale && !awaited && dispatchEvent(new PopStateEvent("popstate")),
     true,
   )
 }

@@ -1,5 +1,5 @@
 // After each reply, bring into view what the visitor needs to see.
-const MARGIN = 14 // pixels around the part that a lesson explains
+const MARGIN = 14 // pixels around the part that a card explains
 const edges = (item) => item.getBoundingClientRect()
 let shownPage = null
 let shownStep = ""
@@ -15,24 +15,25 @@ export function bringIntoView(root, page) {
     if (!item.offered) item.focus({ preventScroll: true })
     item.offered = true
   }
-  showLessonTarget(root)
+  showCardTarget(root)
   const messages = [...root.querySelectorAll("main .message [role=alert]")]
   const news = messages.find((message) => !shownMessages.has(message.textContent))
   news?.parentElement.scrollIntoView({ block: "nearest" })
   shownMessages = new Set(messages.map((message) => message.textContent))
 }
 
-/** On a phone, each step of a lesson scrolls the part that it explains to above its card. */
-function showLessonTarget(root) {
-  const card = root.querySelector(".stage-row > .lesson:not(.asking)")
-  if (!card || getComputedStyle(card).position !== "sticky") {
+/** On a phone, each card of a guide or lesson scrolls the part that it explains to above itself. */
+function showCardTarget(root) {
+  const card = root.querySelector(".stage-row > :is(.guide-card, .lesson:not(.asking))")
+  if (!card?.offsetParent || getComputedStyle(card).position !== "sticky") {
     shownStep = ""
     return
   }
   const [target] = [...root.querySelectorAll(`[data-part~="${CSS.escape(card.dataset.target)}"]`)]
     .filter((part) => part.getClientRects().length)
     .sort((one, other) => edges(one).top - edges(other).top)
-  const step = `${card.querySelector(".counter").textContent} ${Boolean(target)}` // it may be late
+  const counter = card.querySelector(".counter").textContent
+  const step = `${shownPage} ${counter} ${Boolean(target)}` // the target may be late
   if (step === shownStep) return
   shownStep = step
   const screen = root.firstElementChild

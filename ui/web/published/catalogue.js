@@ -1,4 +1,6 @@
 // The list of recorded views (ui/publish/recording.py), and the one that comes nearest to a link.
+import { withoutOwn } from "../link.js"
+
 const LEFT_OUT = ["card", "present", "dropped", "rewrite", "given", "given_for"]
 const WEIGHTS = { lesson: 5000, lesson_step: 5000, model: 2000, prompt: 500, messages: 500 }
 
@@ -23,7 +25,7 @@ export const catalogue = JSON.parse(await read("catalogue"))
 /** @type {(page: string, params: Params) => Params} What a file depends on; the rest is added here. */
 export function recordedPart(page, params) {
   const leftOut = page === "lessons" || params.lesson_step ? LEFT_OUT : [...LEFT_OUT, "lesson"]
-  return without(params, leftOut)
+  return without(withoutOwn(params), leftOut)
 }
 
 /** @type {(params: Params, names: string[]) => Params} */

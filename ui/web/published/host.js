@@ -1,8 +1,17 @@
 // Stands in for the server on a published site: it answers each link with a recorded view.
 import { toast } from "../dom.js"
+import { isDemo, ownParams, withoutOwn } from "../link.js"
 import { receive } from "../main.js"
 import { host, state } from "../navigation.js"
-import { exactly, inflated, liveNames, nearest, read, recordedPart } from "./catalogue.js"
+import {
+  catalogue,
+  exactly,
+  inflated,
+  liveNames,
+  nearest,
+  read,
+  recordedPart,
+} from "./catalogue.js"
 import { showLiveValues } from "./live.js"
 import { explain, markControls, wayTo } from "./needs_model.js"
 import { showProgress } from "./progress.js"
@@ -30,7 +39,10 @@ function followAddress() {
   answer(page, Object.fromEntries(new URLSearchParams(location.search)))
 }
 
-/** Turn an action into one that leads to a recorded view. If there is none, say what would. */
+/**
+ * Turn an action into one that leads to a recorded view. If there is none, say what would.
+ * @type {typeof host.steer}
+ */
 function steer(wanted) {
   const action = takeOwn(wanted, shown?.marking)
   const slider = document.activeElement.matches("[type=range]") ? document.activeElement : null
@@ -41,7 +53,8 @@ function steer(wanted) {
   }
   if (way.differs && !action.byItself) toast(NEAREST)
   const cleared = Object.fromEntries(Object.keys(state.params).map((name) => [name, null]))
-  return { ...action, forgets: false, allow: undefined, params: { ...cleared, ...way.params } }
+  const params = { ...cleared, ...way.params }
+  return { ...action, forgets: false, demo: "keep", allow: undefined, params }
 }
 
 async function answer(page, asked) {
@@ -80,12 +93,16 @@ function completed({ reply, variants, marking }, wanted) {
   const own = Object.entries(wanted).filter(
     ([name]) => name !== "dropped" && (!(name in recorded) || liveNames(reply.page).includes(name)),
   )
-  const params = { ...reply.params, ...Object.fromEntries(own) }
+  const whole = { ...reply.params, ...Object.fromEntries(own) }
+  const visitors = ownParams(whole)
+  const isBorrowed = reply.next || catalogue.runKeys.some((name) => whole[name] !== visitors[name])
+  const params = isBorrowed ? whole : withoutOwn(whole)
   visitStep(params)
   const outcome = answerVariant(params, marking)
   const variant = variants[outcome ? `answer=${outcome}` : `card=${params.card}`]
   const screen = changed(reply.screen, variant)
   if (outcome) showTyped(screen, params, marking.examples[outcome])
+  if (isDemo(params)) ofClass(screen, "notices")[0][2] = [structuredClone(catalogue.demoBanner)]
   if (params.present) ofClass(screen, "screen")[0][1].class += " presenting"
   showLiveValues(screen, reply.page, reply.params, params)
   showProgress(screen)

@@ -1,7 +1,7 @@
 // Which controls lead to a recorded view. The others say so, and give the command for home.
 import { queryOf } from "../address.js"
 import { make } from "../dom.js"
-import { paramsAfter } from "../navigation.js"
+import { endsDemo, isDemo, paramsAfter } from "../link.js"
 import { catalogue, exactly, liveNames, nearest, recordedPart, without } from "./catalogue.js"
 import { isOwn } from "./sheets.js"
 import { all } from "./tree.js"
@@ -22,7 +22,9 @@ export function wayTo(action, from, slider, onlyWhether = false) {
   const movesInLesson = "lesson_step" in (action.params ?? {})
   const needs = movesInLesson ? ["lesson", "lesson_step"].filter((name) => name in wanted) : asked
   const changesRun = asked.some((name) => catalogue.runKeys.includes(name) && name === slider)
-  const keepsRun = page === from.page && !action.fresh && !action.forgets && !changesRun
+  const restores = isDemo(from.params) && endsDemo(action, from)
+  const replaces = action.fresh || action.forgets || restores
+  const keepsRun = page === from.page && !replaces && !changesRun
   if (asked.includes("open")) wanted.open = newlyOpened(wanted.open, from.params.open)
   const isAny = onlyWhether && !slider && (needs.length > 0 || !keepsRun)
   const demands = { needs, keepsRun, isAny, slider: asked.includes(slider) ? slider : undefined }
