@@ -4,26 +4,30 @@ import difflib
 from collections.abc import Iterable
 from urllib.parse import parse_qsl
 
+from ui.components import controls
 from ui.components import widgets as w
 from ui.guides.files import Term
 from ui.state import actions
+from ui.state.options import Text
 from ui.state.page_visit import Page, Slide, Visit
 from viz.markup import Go, Node, el, go
 from viz.numbers import plural
 
 SUGGESTED = ("attention", "cache", "probability", "memory")
+FIND = Text("find", "Search the terms and their definitions", lasting=True)
+OPTIONS = (FIND,)
 
 
 def show(visit: Visit) -> Slide:
     forms = visit.guides.terms if visit.guides else {}
     terms = sorted(set(forms.values()), key=lambda term: term.name.casefold())
-    sought = visit.options.get("find", "").strip()
+    sought = visit.read(FIND).strip()
     found = search(terms, sought)
     similar = []
     if not found:
         close = difflib.get_close_matches(sought.lower()[:100], list(forms), 4, 0.6)
         similar = list(dict.fromkeys(forms[form] for form in close))
-    field = w.field("Search the terms and their definitions", "find", sought, "a word, then Enter")
+    field = controls.field(FIND, sought, "a word, then Enter")
     entries = el("dl.entries", map(_entry, found or similar))
     return Slide(
         "Each term has a definition of one sentence, and a link to the view that shows it.",
@@ -93,4 +97,10 @@ def _finding(sought: str, found: int, total: int, has_similar: bool) -> Node:
     return w.say("No term has ", quoted, f" in its name or its definition. {advice}")
 
 
-PAGE = Page("glossary", "Glossary", "What does this word mean?", show, lasting=("find",))
+PAGE = Page(
+    "glossary",
+    "Glossary",
+    "What does this word mean?",
+    show,
+    options=OPTIONS,
+)

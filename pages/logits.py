@@ -6,6 +6,7 @@ from statistics import fmean
 import pandas as pd
 
 from inference.analyses.logits import Candidate, WorkedLogit, guesses, likeliest, worked_logit
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
@@ -18,6 +19,8 @@ from ui.components.worked_examples import (
     typed_token,
 )
 from ui.state import actions, presets
+from ui.state.common_options import TARGET
+from ui.state.options import Text
 from ui.state.page_visit import Facts, Fold, Page, Slide, Visit
 from viz.arithmetic import constant, printed, significant
 from viz.charts import Series, candidate_bars, columns, ranked_bars, token_axis
@@ -25,10 +28,13 @@ from viz.markup import Node, go
 from viz.numbers import fixed, percent
 from viz.theme import axis
 
+LOOKUP = Text("lookup", "Look up a token")
+OPTIONS = (LOOKUP,)
+
 
 def _worked(visit: Visit) -> tuple[WorkedLogit, Operand, Operand]:
-    if (typed := typed_token(visit, "lookup")) is not None:
-        visit.options["target"] = str(typed)
+    if (typed := typed_token(visit, LOOKUP)) is not None:
+        visit.options[TARGET.name] = str(typed)
     token = target(visit)
     found = visit.ask(worked_logit, visit.position, token)
     return found, ("final vector", found.normed, "stream"), (f"row {token}", found.row, "generated")
@@ -109,7 +115,7 @@ def show(visit: Visit) -> Slide:
         picture,
         finding,
         [
-            w.entry("Look up a token", "lookup", "·mat or #260"),
+            controls.entry(LOOKUP, "·mat or #260"),
             w.pill(presets.FRANCE.text, actions.use_example(presets.FRANCE)),
             w.unfold("What did the other positions predict?", "positions"),
             w.unfold("Show the code", "code"),
@@ -225,4 +231,5 @@ PAGE = Page(
             "model.transformer:Transformer.logits", "model.linear:Linear", "base.arrays:softmax"
         ),
     ],
+    options=OPTIONS,
 )

@@ -7,11 +7,13 @@ import pandas as pd
 from inference.analyses.tokens import Merge, Split, merges, round_trip, search, splits
 from inference.base.arrays import window
 from inference.text.token import joined, visible, whole_characters
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
 from ui.components.worked_examples import span_note
 from ui.state import actions, presets
+from ui.state.options import Flag, Index, Text
 from ui.state.page_visit import Fold, Page, Slide, Visit
 from viz.charts import ranked_bars
 from viz.markup import Child, Go, Node, el, go
@@ -20,6 +22,11 @@ from viz.numbers import plural
 SHOWN = 120
 MANY = 12  # tokens, above which they are drawn smaller, and plain English without its bytes
 EXAMPLE = "cat cat Cat unbelievably 2026"
+FIND = Text("find", "Text or id", lasting=True)
+MERGE = Index("merge", "Merge")
+MERGE_OF = Text("merge_of", "The ids of the word whose merge is shown")
+PLAY = Flag("play", "Replay")
+OPTIONS = (FIND, MERGE, MERGE_OF, PLAY)
 
 
 def show(visit: Visit) -> Slide:
@@ -91,7 +98,7 @@ def show(visit: Visit) -> Slide:
             "prompt_tokens": plural(n_prompt, "token"),
             "id": str(visit.token.id),
             "has_merges": len(steps) > 1,
-            "is_replaying": "merge" in visit.options,
+            "is_replaying": visit.has(MERGE),
             "word": _word(steps) if steps else None,
             "pieces": plural(len(steps[0].pieces), "piece") if steps else None,
             "merges": plural(len(steps) - 1, "merge"),
@@ -156,12 +163,11 @@ def _merge_step(visit: Visit, steps: Sequence[Merge]) -> int:
     """A step belongs to one word, which the link names. Any other word is shown finished."""
     options, last = visit.options, len(steps) - 1
     word = ".".join(str(token.id) for token in steps[-1].pieces) if steps else ""
-    if options.pop("merge_of", word) != word or not steps:
-        options.pop("merge", None)
-        options.pop("play", None)
-    step = visit.index("merge", len(steps), last)
-    if "merge" in options:
-        options["merge_of"] = word
+    if options.pop(MERGE_OF.name, word) != word or not steps:
+        visit.drop(MERGE, PLAY)
+    step = visit.read(MERGE.below(len(steps), last))
+    if visit.has(MERGE):
+        options[MERGE_OF.name] = word
     return step
 
 
@@ -174,9 +180,9 @@ def _merging(visit: Visit, steps: Sequence[Merge]) -> Node:
             else "This token was not built by a short series of merges, so there are none to show."
         )
         return w.panel(("No merges for ", w.named(visit.token)), w.say(why))
-    if visit.flag("play") and upto < last:
+    if visit.read(PLAY) and upto < last:
         visit.next_step = (go(merge=upto + 1, play=1 if upto + 1 < last else None), 0.8)
-    controls = w.row(
+    buttons = w.row(
         w.pill("▶ Replay", go(merge=0, play=1)),
         w.pill("‹ Earlier", go(merge=max(0, upto - 1), play=None)),
         w.pill("Merge ›", go(merge=min(last, upto + 1), play=None)),
@@ -188,7 +194,7 @@ def _merging(visit: Visit, steps: Sequence[Merge]) -> Node:
             "It applies the lowest-numbered rule that fits, until none fits."
         ),
         w.scrolling([_merge(step, i - upto) for i, step in enumerate(steps)], name="Merges"),
-        controls if last else None,
+        buttons if last else None,
     )
 
 
@@ -235,12 +241,12 @@ def _split(split: Split) -> Node:
 
 
 def _search(visit: Visit) -> Node:
-    typed = visit.options.get("find") or visit.token.text.strip() or "·"
+    typed = visit.read(FIND) or visit.token.text.strip() or "·"
     matches = visit.ask(search, typed)
     rows = [(token.id, token.label, token.bytes.hex(" ").upper()) for token in matches.tokens]
     shortest = f"; the {len(rows)} shortest are listed" * (matches.total > len(rows))
     return w.stack(
-        w.row(w.field("Text or id", "find", typed, width=260)),
+        w.row(controls.field(FIND, typed, width=260)),
         w.note(
             f"The search found {plural(matches.total, 'token')} with this text or id{shortest}."
         ),
@@ -276,5 +282,5 @@ PAGE = Page(
         Fold("numbers", "All tokens, and the way back to text", _numbers),
         code_fold("text.tokenizer:Tokenizer.encoding", "text.merges:merge_steps"),
     ],
-    lasting=("find",),
+    options=OPTIONS,
 )

@@ -5,13 +5,13 @@ from inference.sizing.size import Size
 from pages.architecture.fields import MAIN_FIELDS, explain
 from pages.architecture.figures import PART_COLOURS, treemap
 from pages.architecture.folds import FOLDS, size_of
+from pages.architecture.options import OPTIONS, PART
 from ui.components import widgets as w
 from ui.state.page_visit import Facts, Page, Slide, Visit
 from ui.state.presets import short_name
 from viz.markup import Node, el, go
 from viz.numbers import percent, short_count
 
-PARTS = (*PART_COLOURS, "Layers")
 PLACES = {
     "Embedding": "embeddings",
     "Attention": "attention matrices",
@@ -23,7 +23,7 @@ MOST_FIELDS = 7  # that fit without scrolling
 
 
 def show(visit: Visit) -> Slide:
-    size, chosen, info = size_of(visit), visit.choice("part", PARTS, ""), visit.info
+    size, chosen, info = size_of(visit), visit.read(PART), visit.info
     totals = {name: sum(n for owner, _, n in size.parts if owner == name) for name in PART_COLOURS}
     shares = {name: percent(total / size.parameters) for name, total in totals.items()}
     lit = "Embedding" if chosen == "Head" and not totals["Head"] else chosen  # tied
@@ -148,5 +148,5 @@ PAGE = Page(
     "What is this model made of?",
     show,
     FOLDS,
-    lasting=("part", "left", "right", "rank", "class_name"),
+    options=OPTIONS,
 )

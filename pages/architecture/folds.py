@@ -10,6 +10,8 @@ from inference.analyses.logits import likeliest
 from inference.loading.hub import tidy_name
 from inference.sizing.size import Size
 from pages.architecture.fields import explain, name_pieces
+from pages.architecture.options import CLASS_NAME, LEFT, RANK, RIGHT
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.components.tables import table
@@ -42,14 +44,14 @@ def _config(visit: Visit) -> Node:
 
 
 def _name(visit: Visit) -> Node:
-    name = visit.options.get("class_name", "").strip() or size_of(visit).architecture
+    name = visit.read(CLASS_NAME).strip() or size_of(visit).architecture
     pieces = [
         el("div.spelled", el("span.chip", piece), el("span.note", meaning))
         for piece, meaning in name_pieces(name)
     ]
     return w.stack(
         w.row(
-            w.field("A class name", "class_name", name, width=320),
+            controls.field(CLASS_NAME, name, width=320),
             w.pill("Qwen3MoeForCausalLM", go(class_name="Qwen3MoeForCausalLM")),
         ),
         el("div.characters", pieces),
@@ -61,11 +63,11 @@ def _name(visit: Visit) -> Node:
 
 
 def _compare(visit: Visit) -> Node:
-    left = tidy_name(visit.options.get("left", "")) or visit.info.base or visit.run.model
-    right = tidy_name(visit.options.get("right", "")) or "Llama-3.1-8B"
+    left = tidy_name(visit.read(LEFT)) or visit.info.base or visit.run.model
+    right = tidy_name(visit.read(RIGHT)) or RIGHT.default
     fields = w.row(
-        w.field("One model", "left", left),
-        w.field("Another: a name, a folder, or one from the cost page", "right", right),
+        controls.field(LEFT, left),
+        controls.field(RIGHT, right),
     )
     return w.stack(
         fields, part(visit, lambda _: _differences(size_of(visit, left), size_of(visit, right)))
@@ -103,7 +105,7 @@ def _short(value: str) -> str:
 
 
 def _lora(visit: Visit) -> Node:
-    size, rank = size_of(visit), visit.integer("rank", 8, 1, 1024)
+    size, rank = size_of(visit), visit.read(RANK)
     frame = pd.DataFrame(
         [(name, count, rank * edges) for name, count, edges in size.matrices],
         columns=["matrix", "how many", "parameters added"],
@@ -119,7 +121,7 @@ def _lora(visit: Visit) -> Node:
         w.columns(
             "1fr 1fr",
             w.stack(
-                w.slider("Rank", "rank", rank, (1, 128, 1), eager=True),
+                controls.slider(RANK, rank, (1, 128, 1), eager=True),
                 w.say(
                     "On all these matrices it adds ",
                     w.strong(short_count(added), "generated"),

@@ -1,11 +1,16 @@
 """Attention: one head step by step, one row by hand, the same row in tiles, and every head."""
 
+from dataclasses import replace
+
 from pages.attention import all_heads, example, folds, linear, row, steps, tiles
-from pages.attention.cell import chosen_cell, hides_sink
+from pages.attention.cell import Cell, chosen_cell, hides_sink
 from pages.attention.facts import facts, with_head_factor
+from pages.attention.options import EXAMPLE, HIDE_SINK, OPTIONS, STEP
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
-from ui.state.page_visit import Page, Slide, Visit
+from ui.state.common_options import OPEN
+from ui.state.page_visit import Page, Slide, View, Visit, show_view
 from viz.markup import Node, el
 
 LEDE = (
@@ -16,57 +21,81 @@ LEDE = (
 
 def show(own: Visit) -> Slide:
     example.choose_example(own)
-    visit, view = example.on_show(own), folds.chosen_view(own)
-    label, step = example.label(visit), visit.choice("step", list(steps.STEPS), "softmax")
-    tries = _tries(visit, view, step)
+    visit = example.on_show(own)
+    return replace(show_view(own), tries=_tries(visit))
+
+
+def _about_cell(visit: Visit, cell: Cell, lede: str, picture: Node) -> Slide:
+    return Slide(lede, picture, steps.finding(visit, cell), [], facts(visit, cell))
+
+
+def _about_state(visit: Visit, picture: Node) -> Slide:
+    """A linear layer has no grid, so the guide's cards on grids do not apply."""
+    known = {**linear.facts(visit), f"shows_{visit.view.name}": False}
+    return Slide(linear.LEDE, picture, linear.finding(visit), [], known)
+
+
+def _step_by_step(own: Visit) -> Slide:
+    visit = example.on_show(own)
 
     def beside_the_atlas(*parts: Node) -> Node:
         atlas = part(own, lambda _: all_heads.beside(visit))
         return el("div.roomy-atlas", el("div.with-atlas", el("div.side", atlas), w.stack(parts)))
 
     if visit.is_linear:
-        picture = (
-            all_heads.picture(visit, label)
-            if view == "heads"
-            else beside_the_atlas(linear.picture(visit))
-        )
-        return Slide(linear.LEDE, picture, linear.finding(visit), tries, linear.facts(visit))
-    cell = chosen_cell(visit, may_hide=view in ("grid", "heads"))
-    finding, known = steps.finding(visit, cell), {**facts(visit, cell), f"shows_{view}": True}
-    if view == "row":
-        return Slide(row.LEDE, row.picture(visit, cell, label), finding, tries, known)
-    if view == "tiles":
-        picture, known = tiles.picture(visit, label), {**known, **tiles.facts(visit)}
-        return Slide(tiles.LEDE, picture, tiles.finding(visit), tries, known)
-    if view == "heads":
-        return Slide(all_heads.LEDE, all_heads.picture(visit, label), finding, tries, known)
+        return _about_state(visit, beside_the_atlas(linear.picture(visit)))
+    cell, step = chosen_cell(visit), visit.read(STEP)
     picture = beside_the_atlas(
         steps.tabs_and_caption(visit, step),
         w.columns(
             "1fr 368px",
-            w.stack(steps.matrix(visit, cell, step), label),
+            w.stack(steps.matrix(visit, cell, step), example.label(visit)),
             w.target("cell", steps.worked(visit, cell, step)),
         ),
     )
-    return Slide(LEDE, picture, finding, tries, known)
+    return _about_cell(visit, cell, LEDE, picture)
 
 
-def _tries(visit: Visit, view: str, step: str) -> list[Node | None]:
-    is_off = not visit.run.edits.factor(visit.layer, visit.head)
-    views = dict(folds.VIEWS)
+def _one_row(own: Visit) -> Slide:
+    visit = example.on_show(own)
+    cell = chosen_cell(visit, may_hide=False)
+    return _about_cell(visit, cell, row.LEDE, row.picture(visit, cell, example.label(visit)))
+
+
+def _in_tiles(own: Visit) -> Slide:
+    visit = example.on_show(own)
+    known = {**facts(visit, chosen_cell(visit, may_hide=False)), **tiles.facts(visit)}
+    picture = tiles.picture(visit, example.label(visit))
+    return Slide(tiles.LEDE, picture, tiles.finding(visit), [], known)
+
+
+def _all_heads(own: Visit) -> Slide:
+    visit = example.on_show(own)
+    picture = all_heads.picture(visit, example.label(visit))
     if visit.is_linear:
-        views, view = (
-            {"grid": "This head", "heads": "All heads"},
-            view if view == "heads" else "grid",
-        )
-    can_hide = view in ("grid", "heads") and step == "softmax"
+        return _about_state(visit, picture)
+    return _about_cell(visit, chosen_cell(visit), all_heads.LEDE, picture)
+
+
+def _first_view(visit: Visit) -> str:
+    """A link to the fold on tiles shows their picture too."""
+    return "tiles" if "tiles" in visit.read(OPEN).split(".") and not visit.is_linear else "grid"
+
+
+def _has_no_grid(visit: Visit) -> str | None:
+    why = f"Layer {visit.layer} uses linear attention, so it has no stored keys and no grid."
+    return why if visit.is_linear else None
+
+
+def _tries(visit: Visit) -> list[Node | None]:
+    is_off = not visit.run.edits.factor(visit.layer, visit.head)
+    can_hide = visit.view.name in ("grid", "heads") and visit.read(STEP) == "softmax"
     return [
-        w.tabs("view", views, view),
         linear.to_full_layer(visit) if visit.is_linear else None,
         None
-        if visit.flag("example") or visit.is_linear
+        if visit.read(EXAMPLE) or visit.is_linear
         else w.pill("Who was barking?", example.barking(visit)),
-        w.toggle("Hide the first token", "hide_sink", hides_sink(visit), "attention")
+        controls.toggle(HIDE_SINK, hides_sink(visit), "attention")
         if can_hide or hides_sink(visit)
         else None,
         w.pill("Switch this head off", with_head_factor(visit, float(is_off)), is_off),
@@ -80,5 +109,12 @@ PAGE = Page(
     show,
     folds.FOLDS,
     pickers=("layer", "head"),
-    lasting=("context",),
+    options=OPTIONS,
+    views=[
+        View("grid", "Step by step", _step_by_step),
+        View("row", "One row by hand", _one_row, _has_no_grid),
+        View("tiles", "In tiles", _in_tiles, _has_no_grid),
+        View("heads", "All heads", _all_heads),
+    ],
+    first_view=_first_view,
 )

@@ -8,6 +8,7 @@ import numpy as np
 
 from inference.analyses.attention import Head, head, without_sink
 from inference.base.arrays import Array
+from pages.attention.options import HIDE_SINK, KEY, STEP
 from ui.components.worked_examples import Operand, printed_products
 from ui.state.page_visit import Visit
 from viz.arithmetic import Printed, constant, printed
@@ -87,7 +88,7 @@ class Cell:
 
 def hides_sink(visit: Visit) -> bool:
     """Only the softmax step hides it: the other steps, and the mix, need the real numbers."""
-    return visit.flag("hide_sink") and visit.options.get("step", "softmax") == "softmax"
+    return visit.read(HIDE_SINK) and visit.read(STEP) == "softmax"
 
 
 def chosen_cell(visit: Visit, may_hide: bool = True) -> Cell:
@@ -95,7 +96,7 @@ def chosen_cell(visit: Visit, may_hide: bool = True) -> Cell:
     found = visit.ask(head, visit.layer, visit.head, visit.position)
     row, hides = found.rows.index(visit.position), may_hide and hides_sink(visit)
     weights = without_sink(found.weights) if hides else found.weights
-    key = visit.index("key", len(visit.tokens), int(weights[row].argmax()))
+    key = visit.read(KEY.below(len(visit.tokens), int(weights[row].argmax())))
     query = (f"query {visit.token.label}", found.queries[row], "query")
     key_vector = (f"key {visit.tokens[key].label}", found.keys[key], "key")
     visible = np.flatnonzero(found.visible[row])

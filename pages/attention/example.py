@@ -1,6 +1,7 @@
 """The example that the attention page opens on until the visitor chooses a text or a head."""
 
 from inference import DEFAULT_MODEL, Edits
+from pages.attention.options import EXAMPLE, KEY, QUERY
 from ui.components import widgets as w
 from ui.components.worked_examples import example_visit, has_default_text
 from ui.state import actions, presets
@@ -19,9 +20,8 @@ def choose_example(visit: Visit) -> None:
     """The link says whether the example is on show, so the pickers work on it like on any text."""
     model, options = visit.run.model, visit.options
     if model not in CLEAR_HEADS or not has_default_text(visit):
-        if visit.flag("example"):
-            for name in LEAVE.params:
-                options.pop(name, None)
+        if visit.read(EXAMPLE):
+            visit.drop(EXAMPLE, QUERY, KEY)
         return
     layer, head = CLEAR_HEADS[model]
     is_first_look = (visit.layer, visit.head) in (presets.FIRST_LOOK[model], (layer, head))
@@ -31,16 +31,16 @@ def choose_example(visit: Visit) -> None:
 
 
 def on_show(visit: Visit) -> Visit:
-    if not visit.flag("example"):
+    if not visit.read(EXAMPLE):
         return visit
     example = example_visit(visit, presets.BARKING.text)
-    example.position = example.index("query", len(example.tokens), WAS)
+    example.position = example.read(QUERY.below(len(example.tokens), WAS))
     return example
 
 
 def row_option(visit: Visit) -> str:
     """The parameter that a click on a row sets. The example leaves the visitor's token alone."""
-    return "query" if visit.flag("example") else "token"
+    return "query" if visit.read(EXAMPLE) else "token"
 
 
 def barking(visit: Visit) -> Go:
@@ -53,7 +53,7 @@ def barking(visit: Visit) -> Go:
 
 def label(visit: Visit) -> Node | None:
     """`visit` is the one on show."""
-    if not visit.flag("example"):
+    if not visit.read(EXAMPLE):
         return None
     adopt = barking(visit) | go(layer=visit.layer, head=visit.head, token=visit.position)
     return w.row(

@@ -10,6 +10,8 @@ from pages.attention import linear, row, tiles
 from pages.attention.cell import chosen_cell
 from pages.attention.example import on_show, row_option
 from pages.attention.linear import Builder, unless_linear
+from pages.attention.options import ELEMENT, VECTOR
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
@@ -21,23 +23,9 @@ from viz.markup import Node, el, go
 from viz.numbers import fixed, percent, plural
 from viz.theme import axis
 
-VIEWS = {
-    "grid": "Step by step",
-    "row": "One row by hand",
-    "tiles": "In tiles",
-    "heads": "All heads",
-}
-VECTORS = {"q": "query", "k": "key", "v": "value"}
-
-
-def chosen_view(visit: Visit) -> str:
-    """A link to the fold on tiles shows their picture too."""
-    wants_tiles = "tiles" in visit.options.get("open", "").split(".")
-    return visit.choice("view", list(VIEWS), "tiles" if wants_tiles else "grid")
-
 
 def _tiles(visit: Visit) -> Node:
-    is_above = chosen_view(visit) == "tiles"
+    is_above = visit.view.name == "tiles"
     picture = el("div.tiles-fold", tiles.picture(visit)) if not is_above else None
     return w.stack(picture, tiles.explanation(visit))
 
@@ -80,8 +68,8 @@ def _text(visit: Visit) -> Node:
 
 
 def _origins(visit: Visit) -> Node:
-    info, which = visit.info, visit.choice("vector", list(VECTORS))
-    element, name = visit.index("element", info.d_head, 0), VECTORS[which]
+    info, which = visit.info, visit.read(VECTOR)
+    element, name = visit.read(ELEMENT.below(info.d_head)), VECTOR.choices[which].lower()
     found = visit.ask(projection, visit.layer, visit.head, visit.position, which, element)
     index, pieces = found.start + element, len(found.whole) // info.d_head
     vector, weights = (
@@ -99,16 +87,14 @@ def _origins(visit: Visit) -> Node:
         w.columns(
             "1fr 1fr",
             w.stack(
-                w.tabs(
-                    "vector", {key: text.capitalize() for key, text in VECTORS.items()}, which, name
-                ),
+                controls.pills(VECTOR, which, name),
                 w.vector("all heads", found.whole, name),
                 w.vector(
                     f"{'head' if which == 'q' else 'KV head'} {found.start // info.d_head}",
                     found.whole[found.start :][: info.d_head],
                     name,
                 ),
-                w.slider("Element", "element", element, (0, info.d_head - 1, 1), eager=True),
+                controls.slider(ELEMENT, element, (0, info.d_head - 1, 1), eager=True),
                 product_table(vector, weights, "projection"),
             ),
             w.panel(

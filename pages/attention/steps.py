@@ -8,6 +8,8 @@ from inference.analyses.attention import notable_keys
 from inference.base.arrays import largest
 from pages.attention.cell import PLACES, Cell
 from pages.attention.example import row_option
+from pages.attention.options import STEP
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.worked_examples import product_strips
 from ui.state.page_visit import Visit
@@ -16,13 +18,6 @@ from viz.charts import grid
 from viz.markup import Child, Node, el
 from viz.numbers import fixed, percent, plural
 
-STEPS = {
-    "dot": "1 Score",
-    "scale": "2 Scale",
-    "mask": "3 Mask",
-    "softmax": "4 Softmax",
-    "values": "5 Mix",
-}
 CAPTIONS = {
     "dot": "To find which tokens matter, compare each query with each key. A large dot product"
     " means a good match.",
@@ -46,7 +41,7 @@ def tabs_and_caption(visit: Visit, step: str) -> Node:
             "A token must not see what comes next, so later tokens get −∞. To save work, so does"
             f" everything outside the last {window:,} tokens."
         )
-    return el("div.step-bar", w.tabs("step", STEPS, step, "attention"), el("p.why", caption))
+    return el("div.step-bar", controls.pills(STEP, step, "attention"), el("p.why", caption))
 
 
 def matrix(visit: Visit, cell: Cell, step: str) -> list[Node | None]:

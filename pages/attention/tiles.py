@@ -11,6 +11,7 @@ from inference.analyses.tiles import (
     bytes_with_grid,
     tiled_row,
 )
+from pages.attention.options import CONTEXT, TILE
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.worked_examples import figures_table
@@ -63,10 +64,6 @@ def _traffic(visit: Visit, context: int) -> tuple[int, int]:
     return bytes_with_grid(*sizes), bytes_in_tiles(*sizes)
 
 
-def _context(visit: Visit) -> int:
-    return visit.integer("context", 8192, 1, 1_048_576)
-
-
 def picture(visit: Visit, label: Node | None = None) -> Node:
     return w.columns(
         "1fr 300px", w.target("tiles", _row(visit, label)), w.target("bytes", _bytes(visit))
@@ -80,7 +77,7 @@ def _row(visit: Visit, label: Node | None) -> Node:
     rises = np.diff(found.largest)
     telling = 2 + int(rises.argmax()) if rises.any() else len(tiles)  # where the maximum rises most
     # The row may have fewer tiles than the last one had, which is no reason for a message.
-    chosen = min(visit.integer("tile", telling, 1, 999), len(tiles)) - 1
+    chosen = min(visit.read(TILE.with_default(telling)), len(tiles)) - 1
 
     def keys(tile: range) -> Child:
         text = " ".join(visit.labels(tile[:2]))
@@ -126,7 +123,7 @@ def _row(visit: Visit, label: Node | None) -> Node:
 
 
 def _bytes(visit: Visit) -> Node:
-    context = _context(visit)
+    context = visit.read(CONTEXT)
     contexts = sorted({*CONTEXTS, context})
     grid, tiled = np.array([_traffic(visit, n) for n in contexts]).T
     series = [
@@ -160,7 +157,7 @@ def _bytes(visit: Visit) -> Node:
 
 
 def finding(visit: Visit) -> Node:
-    found, context = _found(visit), _context(visit)
+    found, context = _found(visit), visit.read(CONTEXT)
     error = float(np.abs(found.output - found.recorded).max())
     grid, tiled = _traffic(visit, context)
     match = f"within {digits(error, 2)} of" if error else "exactly"
@@ -174,7 +171,7 @@ def finding(visit: Visit) -> Node:
 
 
 def facts(visit: Visit) -> Facts:
-    context = _context(visit)
+    context = visit.read(CONTEXT)
     grid, tiled = map(memory, _traffic(visit, context))
     return {"context": f"{context:,}", "grid_bytes": grid, "tiled_bytes": tiled}
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from inference.base.arrays import Array
+from pages.beyond.options import DEPTH, GUEST_HEAD, ROW
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state.page_visit import Facts, Visit
 from viz.charts import grid
@@ -37,12 +39,12 @@ def focus(visit: Visit, by_head: Array | None, clearness: Array) -> Focus:
     """`clearness` is [layer, head]. Each layer opens on its clearest head."""
     assert by_head is not None
     n_layers, n_heads = clearness.shape
-    layer = min(visit.integer("depth", n_layers // 2, 0, 999), n_layers - 1)
-    heads = [*map(str, range(n_heads)), MEAN]
-    head = visit.choice("guest_head", heads, str(clearness[layer].argmax()))
+    layer = min(visit.read(DEPTH.with_default(n_layers // 2)), n_layers - 1)
+    heads = GUEST_HEAD.among([*range(n_heads), MEAN], str(clearness[layer].argmax()))
+    head = visit.read(heads)
     pickers = (
-        w.select("Layer", "depth", [*map(str, range(n_layers))], str(layer), go(guest_head=None)),
-        w.select("Head", "guest_head", heads, head),
+        controls.select(DEPTH.as_choice(range(n_layers)), str(layer), go(guest_head=None)),
+        controls.select(heads, head),
     )
     if head == MEAN:
         return Focus(by_head[layer].mean(axis=0), f"layer {layer} (all heads averaged)", pickers)
@@ -54,7 +56,7 @@ def paged(visit: Visit, count: int, around: int) -> tuple[range, list[Node]]:
     if count <= ROWS:
         return range(count), []
     last = count - ROWS
-    first = min(visit.integer("row", max(0, around - ROWS // 2), 0, 999), last)
+    first = min(visit.read(ROW.with_default(max(0, around - ROWS // 2))), last)
     earlier = [w.pill("↑ Earlier", go(row=max(0, first - ROWS)))] * (first > 0)
     later = [w.pill("↓ Later", go(row=min(last, first + ROWS)))] * (first < last)
     shown = w.note(f"Rows {first + 1}–{first + ROWS} of {count}")

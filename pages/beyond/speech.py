@@ -7,7 +7,9 @@ import numpy as np
 from inference import InputError, Run
 from inference.analyses import beyond
 from inference.analyses.recordings import recorded
+from pages.beyond.options import SOUND
 from pages.beyond.parts import Shown, origin, paged
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from viz.charts import dense_grid
@@ -17,10 +19,10 @@ from viz.theme import axis, label_axis, literal
 STEP = 1 / beyond.FRAMES_PER_SECOND
 
 
-def controls(visit: Visit) -> Node:
+def sound_chooser(visit: Visit) -> Node:
     return w.row(
-        w.upload("Open a sound", "sound"),
-        w.pill("Use the sample", go(sound=None, row=None), "sound" not in visit.options),
+        controls.upload(SOUND, "Open a sound"),
+        w.pill("Use the sample", go(sound=None, row=None), not visit.has(SOUND)),
         w.note(
             "A sound may have up to 30 seconds and 1 MB. It is too large to be shared in a link."
         ),
@@ -29,7 +31,7 @@ def controls(visit: Visit) -> Node:
 
 def listening(visit: Visit) -> Shown:
     try:
-        sound = base64.b64decode(visit.options["sound"]) if "sound" in visit.options else None
+        sound = base64.b64decode(visit.read(SOUND)) if visit.has(SOUND) else None
     except ValueError:
         raise InputError("The sound in this link is damaged.") from None
     found = (

@@ -5,32 +5,33 @@ import numpy as np
 from inference import Run
 from inference.analyses import beyond
 from inference.analyses.heads import reading_weights
-from inference.analyses.recordings import REQUEST, SENTENCE, recorded
+from inference.analyses.recordings import recorded
 from inference.beyond.guest import MAX_TOKENS
+from pages.beyond.options import LENGTH, REQUEST, SENTENCE
 from pages.beyond.parts import ROWS, Shown, focus, heatmap, origin, paged
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from viz.charts import ranked_bars
 from viz.markup import Node, el, go
 from viz.numbers import percent
 
-LONGEST = 10 * MAX_TOKENS  # of a translation
 RUN_IT = "Type your own text to download the model and run it."
 
 
 def sentence_field(visit: Visit) -> Node:
-    text = visit.options.get("sentence") or SENTENCE
-    return w.field("A sentence with one blank (___)", "sentence", text, also=go(row=None))
+    text = visit.read(SENTENCE)
+    return controls.field(SENTENCE, text, also=go(row=None))
 
 
 def request_field(visit: Visit) -> Node:
-    text = visit.options.get("request") or REQUEST
-    return w.field("A request", "request", text, also=go(row=None, length=None))
+    text = visit.read(REQUEST)
+    return controls.field(REQUEST, text, also=go(row=None, length=None))
 
 
 def masked(visit: Visit) -> Shown:
-    text = visit.options.get("sentence") or SENTENCE
-    is_recorded = text == SENTENCE
+    text = visit.read(SENTENCE)
+    is_recorded = text == SENTENCE.default
     found = (
         recorded(beyond.Filled) if is_recorded else visit.ask_about(Run(), beyond.fill_blank, text)
     )
@@ -90,8 +91,8 @@ def _decoder(visit: Visit, text: str) -> Node:
 
 
 def translating(visit: Visit) -> Shown:
-    text = visit.options.get("request") or REQUEST
-    is_recorded, limit = text == REQUEST, visit.integer("length", MAX_TOKENS, MAX_TOKENS, LONGEST)
+    text = visit.read(REQUEST)
+    is_recorded, limit = text == REQUEST.default, visit.read(LENGTH)
     found = (
         recorded(beyond.Translated)
         if is_recorded
@@ -140,7 +141,7 @@ def _ending(found: beyond.Translated, limit: int) -> list[Node]:
     if found.finished:
         return [w.note("It ended by choosing its stop token, </s>.")]
     why = f"The text is not finished: it stopped at the limit of {limit} tokens."
-    if limit == LONGEST:
+    if limit == LENGTH.high:
         return [w.note(why, " This page goes no further.")]
-    more = go(length=min(limit + MAX_TOKENS, LONGEST), row=None)
+    more = go(length=min(limit + MAX_TOKENS, LENGTH.high), row=None)
     return [w.note(why), w.row(w.pill("Continue", more, colour="generated"))]

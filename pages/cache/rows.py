@@ -9,8 +9,10 @@ from inference.analyses.linear import linear_head
 from pages.cache import size
 from pages.cache.figures import work_grid
 from pages.cache.options import PLAY
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state import actions
+from ui.state.common_options import TOKEN
 from ui.state.page_visit import Slide, Visit
 from viz.charts import dense_grid
 from viz.markup import Go, Node, el, go
@@ -54,7 +56,10 @@ def show(visit: Visit) -> Slide:
         below = w.example_note(f"Example: your text, continued by {plural(steps, 'token')}.", adopt)
     elif visit.run.draws:
         span = (n_prompt - 1, len(visit.tokens) - 1, 1)
-        below = el("div.scrub", w.slider("Newest row", "token", filled - 1, span, eager=True))
+        below = el(
+            "div.scrub",
+            controls.slider(replace(TOKEN, label="Newest row"), filled - 1, span, eager=True),
+        )
     left = _state(shown) if visit.is_linear else _rows(shown, found, adopt)
     size_panel, size_facts = size.panel(visit, found)
     return Slide(

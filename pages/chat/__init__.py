@@ -14,6 +14,7 @@ from pages.chat.conversation import (
     conversation,
     with_greedy_reply,
 )
+from pages.chat.options import OPTIONS
 from pages.chat.turns import composer, sequence, turns
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
@@ -146,4 +147,5 @@ PAGE = Page(
         Fold("thinking", "Reasoning before the answer", folds.thinking),
         code_fold("text.template:prompt_text", "text.template:prompt_ids"),
     ],
+    options=OPTIONS,
 )

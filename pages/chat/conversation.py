@@ -10,6 +10,7 @@ from inference.analyses.outline import Outline, outline
 from inference.base.reading import compact_json
 from inference.run import DEFAULT_PROMPT
 from inference.run.messages import parse_chat
+from pages.chat.options import DROP, MESSAGES_FILE, SAY_TOOL, SAY_USER
 from ui.state import actions
 from ui.state.page_visit import RedirectError, Visit
 from viz.markup import Go, go
@@ -66,8 +67,8 @@ def conversation(visit: Visit) -> Conversation:
 
 
 def apply_file(visit: Visit) -> None:
-    data = visit.options.get("messages_file")
-    if data is None or (text := visit.upload("messages_file", "The messages file")) is None:
+    data = visit.options.get(MESSAGES_FILE.name)
+    if data is None or (text := visit.read_file(MESSAGES_FILE)) is None:
         return
     try:
         chat = parse_chat(text)
@@ -76,17 +77,17 @@ def apply_file(visit: Visit) -> None:
         return
     run = replace(visit.run, tools=chat.tools or visit.run.tools)
     run = replace(run, thinking=chat.thinking or run.thinking)
-    visit.options["messages_file"] = data  # while the engine is busy, the page is asked again
+    visit.options[MESSAGES_FILE.name] = data  # while the engine is busy, the page is asked again
     also = go(tools=run.tools or None, thinking=run.thinking or None)
-    _change(visit, "messages_file", run, chat.messages, also, chat.notes)
+    _change(visit, MESSAGES_FILE.name, run, chat.messages, also, chat.notes)
 
 
 def apply_typing(visit: Visit) -> None:
     """Turn what was just typed or clicked on this page into the run's messages."""
     options = visit.options
-    for name in [x for x in options if x.startswith(("turn", "say_")) or x == "drop"]:
-        is_sent = name in ("say_user", "say_tool") and options[name].strip()
-        starts_anew = is_sent and name == "say_user" and not visit.run.messages
+    for name in [x for x in options if x.startswith(("turn", "say_")) or x == DROP.name]:
+        is_sent = name in (SAY_USER.name, SAY_TOOL.name) and options[name].strip()
+        starts_anew = is_sent and name == SAY_USER.name and not visit.run.messages
         messages, also = [] if starts_anew else conversation(visit).messages, go()
         turns = {f"turn{index}": index for index in range(len(messages))}
         if is_sent:
@@ -95,10 +96,11 @@ def apply_typing(visit: Visit) -> None:
         elif name in turns:
             messages[turns[name]] = replace(messages[turns[name]], content=options[name])
         elif (
-            name == "drop"
+            name == DROP.name
             and len(messages) > 1
-            and (at := visit.index(name, len(messages), -1)) >= 0
+            and (at := visit.take(DROP.below(len(messages)))) is not None
         ):
+            options[name] = str(at)  # while the engine is busy, the page is asked again
             del messages[at]
         else:
             options.pop(name, None)

@@ -6,8 +6,11 @@ from inference import Message, Run
 from inference.analyses.logits import likeliest
 from inference.analyses.outline import outline
 from pages.chat.conversation import Conversation, as_chat, conversation
+from pages.chat.options import MESSAGES_FILE
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state import actions, presets
+from ui.state.common_options import TOOLS
 from ui.state.page_visit import Visit
 from viz.charts import candidate_bars
 from viz.markup import Node, go
@@ -68,12 +71,10 @@ def tools(visit: Visit) -> Node:
     )
     return w.stack(
         why,
-        w.area(
-            "Tool definitions (JSON)", "tools", chat.run.tools, 3, EXAMPLE_TOOLS, chat.set_aside()
-        ),
+        controls.area(TOOLS, chat.run.tools, 3, EXAMPLE_TOOLS, chat.set_aside()),
         w.row(
             w.pill("Use the weather tool", ask | go(tools=EXAMPLE_TOOLS)),
-            w.upload("Open a list of messages, or a request body", "messages_file"),
+            controls.upload(MESSAGES_FILE, "Open a list of messages, or a request body"),
         ),
         w.message(ignored) if chat.found.tools_ignored else None,
     )

@@ -11,6 +11,7 @@ from pages.chat.figures import token_shares
 from ui.components import widgets as w
 from ui.components.endings import ending
 from ui.state import actions
+from ui.state.common_options import UNTIL
 from ui.state.page_visit import Visit
 from viz.markup import Child, Node, el, go
 
@@ -65,7 +66,7 @@ def _reply(visit: Visit, chat: Conversation) -> Node:
         disabled=not run.draws,
         aria_label="Delete the reply",
     )
-    status = None if "until" in visit.options else ending(run, chat.known, REPLY_LENGTH, chat.adopt)
+    status = None if visit.has(UNTIL) else ending(run, chat.known, REPLY_LENGTH, chat.adopt)
     if chat.is_example and not chat.known.stop_reason:
         note = el("span.note", f"The example shows the first {EXAMPLE_LENGTH} tokens.")
         status = el(

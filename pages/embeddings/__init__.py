@@ -5,36 +5,33 @@ from dataclasses import replace
 import pandas as pd
 
 from inference import InputError
-from inference.analyses.embeddings import BANK, Lookup, TwoContexts, lookup, token_map, two_contexts
+from inference.analyses.embeddings import BANK as BANK
+from inference.analyses.embeddings import Lookup, TwoContexts, lookup, token_map, two_contexts
 from inference.analyses.example_runs import on_example
 from inference.analyses.outline import outline
 from inference.base.arrays import Array, window
 from pages.embeddings import maps
+from pages.embeddings.options import FIRST, OPTIONS, SECOND, WORD
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.placeholders import part
 from ui.components.tables import table
 from ui.components.worked_examples import span_note
 from ui.state import actions
-from ui.state.page_visit import Fold, Page, Slide, Visit
+from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
 from viz.charts import Series, grid, lines, ranked_bars
-from viz.markup import Node, go
+from viz.markup import Node
+from viz.markup import go as go
 from viz.numbers import fixed, plural
 from viz.theme import axis
 
 COLUMNS = 20
 EXAMPLE = " cat dog red blue Monday Friday"
-VIEWS = {"table": "The table", "map": "A map of meanings", "contexts": "One word, two meanings"}
 
 
 def show(visit: Visit) -> Slide:
-    view = visit.choice("view", list(VIEWS))
-    slide = {"table": _table, "map": _maps, "contexts": _two_meanings}[view](visit)
-    tabs = [
-        w.pill(text, go(view=None if name == "table" else name), name == view)
-        for name, text in VIEWS.items()
-    ]
-    return replace(slide, tries=[*tabs, w.unfold("Show all numbers", "numbers")])
+    return replace(show_view(visit), tries=[w.unfold("Show all numbers", "numbers")])
 
 
 def _vector(found: Lookup, token: int) -> Array:
@@ -147,7 +144,7 @@ def _two_meanings(visit: Visit) -> Slide:
 
 
 def _sentences(visit: Visit) -> list[str]:
-    return [visit.options.get(name, text) for name, text in BANK.items()]
+    return [visit.read(option) for option in (WORD, FIRST, SECOND)]
 
 
 def _in_two_sentences(visit: Visit) -> TwoContexts:
@@ -158,9 +155,9 @@ def _in_two_sentences(visit: Visit) -> TwoContexts:
 def _fields(visit: Visit) -> Node:
     word, first, second = _sentences(visit)
     return w.row(
-        w.field("Word", "word", word, width=100),
-        w.field("First example sentence", "first", first),
-        w.field("Second example sentence", "second", second),
+        controls.field(WORD, word, width=100),
+        controls.field(FIRST, first),
+        controls.field(SECOND, second),
     )
 
 
@@ -249,5 +246,10 @@ PAGE = Page(
         Fold("numbers", "The whole embedding, and its most similar rows", _numbers),
         code_fold("model.transformer:Transformer.embed"),
     ],
-    lasting=tuple(BANK),
+    options=OPTIONS,
+    views=[
+        View("table", "The table", _table),
+        View("map", "A map of meanings", _maps),
+        View("contexts", "One word, two meanings", _two_meanings),
+    ],
 )

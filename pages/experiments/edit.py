@@ -5,16 +5,18 @@ from dataclasses import replace
 from inference import Edits, Sampling
 from inference.analyses.experiments import Outcome, outcome, random_control
 from inference.text.token import joined
-from pages.experiments.controls import control_buttons, control_number
+from pages.experiments.options import CONTROL, FACTOR, PART
+from pages.experiments.random_control import control_buttons
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state import actions, presets
+from ui.state.common_options import NO_MASK, NO_POSITIONS
 from ui.state.edit_descriptions import described
 from ui.state.page_visit import Slide, Visit
 from viz.charts import candidate_bars
 from viz.markup import Node, el, go
 from viz.numbers import percent
 
-PARTS = ("head", "ffn", "layer")
 CROSS_ENTROPY = el(
     "span",
     "Cross-entropy, later half",
@@ -23,13 +25,13 @@ CROSS_ENTROPY = el(
 
 
 def chosen_part(visit: Visit) -> int | str:
-    which = visit.choice("part", PARTS)
+    which = visit.read(PART)
     return visit.head if which == "head" else which
 
 
-def show(visit: Visit, tabs: Node) -> Slide:
+def show(visit: Visit) -> Slide:
     edits, layer, part = visit.run.edits, visit.layer, chosen_part(visit)
-    is_edited, number = edits != Edits(), control_number(visit)
+    is_edited, number = edits != Edits(), visit.read(CONTROL)
     shown = edits if is_edited else edits.with_factor(layer, part, 0)  # a preview
     control = random_control(shown, visit.info, number - 1)
     runs = {"Before": Edits(), "After" if is_edited else "If it were off": shown}
@@ -54,7 +56,6 @@ def show(visit: Visit, tabs: Node) -> Slide:
         w.stack(_controls(visit, part), w.target("comparison", comparison)),
         finding,
         [
-            tabs,
             *(control_buttons(visit) if control else []),
             w.pill("A repeated sequence", actions.use_example(presets.REPEATED)),
             w.unfold("Patch from a second prompt", "patch"),
@@ -77,12 +78,12 @@ def _controls(visit: Visit, part: int | str) -> Node:
     positions = "No RoPE" if visit.info.rope else "No positions"
     return el(
         "div.edit-bar",
-        w.tabs("part", dict(zip(PARTS, names, strict=True)), visit.choice("part", PARTS)),
-        w.slider("Multiply its output by", "factor", factor, (0, 3, 0.05), words={0: "off"}),
+        controls.pills(PART.among(dict(zip(PART.choices, names, strict=True))), visit.read(PART)),
+        controls.slider(FACTOR, factor, (0, 3, 0.05), words={0: "off"}),
         w.row(
             w.pill("Switch it off", go(factor=0 if factor else 1), not factor),
-            w.toggle(positions, "no_positions", edits.no_positions),
-            w.toggle("No mask", "no_mask", edits.no_mask),
+            controls.toggle(replace(NO_POSITIONS, label=positions), edits.no_positions),
+            controls.toggle(NO_MASK, edits.no_mask),
         ),
         data_part="controls",
     )

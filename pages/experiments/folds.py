@@ -4,17 +4,17 @@ from dataclasses import replace
 
 from inference import Edits
 from inference.analyses.outline import outline
-from inference.run.edits import PATCHABLE, Patch
+from inference.run.edits import Patch
+from pages.experiments.options import SOURCE, TAP
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state.actions import use_edits
 from ui.state.page_visit import Visit
 from viz.markup import Node, el
 
-SOURCE = "The bird flew over the"
-
 
 def patching(visit: Visit) -> Node:
-    text, tap = visit.options.get("source") or SOURCE, visit.choice("tap", list(PATCHABLE))
+    text, tap = visit.read(SOURCE), visit.read(TAP)
     source = visit.ask_about(replace(visit.run.with_prompt(text), edits=Edits()), outline).tokens
     by_kv = tap in ("k", "v")
     head = visit.info.kv_head(min(visit.head, visit.info.n_heads - 1)) if by_kv else visit.head
@@ -30,16 +30,12 @@ def patching(visit: Visit) -> Node:
             " prompt, takes one vector from that run, and puts it in the same place in this one."
             " If the prediction follows the second prompt, the vector carried the information."
         ),
-        w.row(w.field("Second prompt", "source", text, width=420)),
+        w.row(controls.field(SOURCE, text, width=420)),
         el(
             "div.chips",
             [w.chip(t, "filled" * (at == visit.position)) for at, t in enumerate(source[:200])],
         ),
-        w.tabs(
-            "tap",
-            {name: words.capitalize().replace("ffn", "FFN") for name, words in PATCHABLE.items()},
-            tap,
-        ),
+        controls.pills(TAP, tap),
         (
             w.note(
                 f"Keys and values belong to KV head {head}, so every query head that reads it"

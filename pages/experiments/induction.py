@@ -5,7 +5,8 @@ from dataclasses import replace
 from inference import Edits, Run
 from inference.analyses.experiments import Repeat, random_control, repeat
 from inference.analyses.heads import HeadScores, find_heads
-from pages.experiments.controls import control_buttons, control_number
+from pages.experiments.options import CONTROL
+from pages.experiments.random_control import control_buttons
 from ui.components import widgets as w
 from ui.state import actions, presets
 from ui.state.page_visit import Slide, Visit
@@ -29,8 +30,8 @@ def with_induction_heads_off(visit: Visit, edits: Edits) -> Edits:
     return replace(edits, zeroed_heads=edits.zeroed_heads + heads)
 
 
-def show(visit: Visit, tabs: Node) -> Slide:
-    scores, number = _scores(visit), control_number(visit)
+def show(visit: Visit) -> Slide:
+    scores, number = _scores(visit), visit.read(CONTROL)
     heads, cut = scores.best_induction_heads(COUNT), with_induction_heads_off(visit, Edits())
     control = random_control(cut, visit.info, number - 1) or Edits()
     runs = [Run(visit.run.model, edits=edits) for edits in (Edits(), cut, control)]
@@ -77,7 +78,6 @@ def show(visit: Visit, tabs: Node) -> Slide:
             (f", and with {len(random_names)} random heads off ", w.strong(random), "."),
         ),
         [
-            tabs,
             *control_buttons(visit),
             None
             if is_cut

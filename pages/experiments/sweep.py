@@ -6,6 +6,7 @@ import pandas as pd
 from inference.analyses import head_sweep
 from inference.analyses.experiments import importance
 from inference.base.arrays import Array
+from pages.experiments.options import EVERY_HEAD
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.components.tables import table
@@ -21,7 +22,7 @@ def show(visit: Visit) -> Node:
     found = visit.ask(head_sweep.sweep, visit.position)
     if found.is_exact:
         return _exact(visit, found.divergence)
-    if visit.flag("every_head"):
+    if visit.read(EVERY_HEAD):
         return _exact(visit, visit.ask(importance, visit.position))
     return w.stack(
         w.heading("An estimate", "for every head"),

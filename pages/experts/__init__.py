@@ -1,31 +1,27 @@
 """A mixture of experts, on its real routing."""
 
+from collections.abc import Callable
+from functools import partial
+
 from inference.loading.hub import download_key
 from pages.experts import routing, serving
-from pages.experts.source import Source, source_of
+from pages.experts.options import OPTIONS
+from pages.experts.source import Shown, Source, source_of
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.state import actions
-from ui.state.page_visit import Fold, Page, Slide, Visit
+from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
 from ui.state.presets import GRANITE, short_name
 from viz.markup import Go, Node, el, go
 from viz.numbers import short_count
 
-VIEWS = {
-    "token": ("One token", routing.one_token),
-    "grid": ("Every token and layer", routing.every_token),
-    "load": ("Code, prose and French", serving.load),
-    "batch": ("A batch of tokens", serving.batch),
-    "devices": ("On several GPUs", serving.devices),
-}
 
-
-def show(visit: Visit) -> Slide:
-    name, source = visit.choice("view", list(VIEWS)), source_of(visit)
+def _show(build: Callable[[Source], Shown], visit: Visit) -> Slide:
+    source = source_of(visit)
     routing.apply_swap(source)
-    view, mixture = VIEWS[name][1](source), source.mixture
-    layers = [str(i) for i in mixture.layers]
-    picker = w.select("Layer", source.layer_option, layers, str(source.layer))
+    view, mixture = build(source), source.mixture
+    picker = controls.select(source.layer_option.as_choice(mixture.layers), str(source.layer))
     facts = {
         "mixture": "Granite" if source.is_recorded else short_name(mixture.name),
         "n_experts": str(mixture.n_experts),
@@ -34,7 +30,7 @@ def show(visit: Visit) -> Slide:
         "active": short_count(mixture.active_parameters),
         "routed_layer": str(source.layer),
         "routed_token": w.named(source.labels[source.position]),
-        "first_token": go(**{source.token_option: "0"}),
+        "first_token": go(**{source.token_option.name: "0"}),
     }
     return Slide(
         view.lede,
@@ -44,7 +40,7 @@ def show(visit: Visit) -> Slide:
             view.picture,
         ),
         view.finding,
-        [w.tabs("view", {key: title for key, (title, _) in VIEWS.items()}, name)],
+        [],
         facts={**facts, **view.facts},
     )
 
@@ -66,10 +62,18 @@ PAGE = Page(
     "experts",
     "Experts",
     "Must every token use the whole model?",
-    show,
+    show_view,
     [
         Fold("sum", "The weighted sum, worked out", routing.worked_sum),
         Fold("batches", "Experts per batch, as a table", serving.batch_table),
         code_fold("model.experts:Experts.__call__", "model.experts:Experts.mix"),
+    ],
+    options=OPTIONS,
+    views=[
+        View("token", "One token", partial(_show, routing.one_token)),
+        View("grid", "Every token and layer", partial(_show, routing.every_token)),
+        View("load", "Code, prose and French", partial(_show, serving.load)),
+        View("batch", "A batch of tokens", partial(_show, serving.batch)),
+        View("devices", "On several GPUs", partial(_show, serving.devices)),
     ],
 )

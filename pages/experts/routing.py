@@ -8,7 +8,8 @@ import pandas as pd
 from inference.analyses.experts import Routing, before_and_after
 from inference.analyses.recordings import KEPT, Mixture
 from inference.base.arrays import window
-from pages.experts.source import Source, View, source_of
+from pages.experts.options import SWAP
+from pages.experts.source import Shown, Source, source_of
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.components.worked_examples import span_note
@@ -25,20 +26,20 @@ MOST_STRIPS = 8
 def apply_swap(source: Source) -> None:
     """The option `swap` names an expert to take the place of the token's first choice."""
     visit = source.visit
-    if not visit.options.get("swap"):
+    if not visit.has(SWAP):
         return
     if source.is_recorded:
-        visit.refuse("swap", "A recording cannot be changed. Run Granite to choose its experts.")
+        visit.refuse(SWAP.name, "A recording cannot be changed. Run Granite to choose its experts.")
         return
     chosen, edits = source.routing().chosen.tolist(), visit.run.edits
-    new = visit.index("swap", source.mixture.n_experts, chosen[0])
+    new = visit.read(SWAP.below(source.mixture.n_experts, chosen[0]))
     if new in chosen:
         raise RedirectError(go(swap=None))
     swaps = (*edits.rerouted, (source.layer, source.position, chosen[0], new))
     raise RedirectError(actions.use_edits(replace(edits, rerouted=swaps)) | go(swap=None))
 
 
-def one_token(source: Source) -> View:
+def one_token(source: Source) -> Shown:
     mixture, found = source.mixture, source.routing()
     chosen, is_changed = found.chosen.tolist(), bool(source.visit.run.edits.rerouted)
     left = w.stack(
@@ -66,7 +67,7 @@ def one_token(source: Source) -> View:
         "In a mixture of experts, a layer has many small FFNs, and each token goes through only a"
         " few of them. That saves work."
     )
-    return View(lede, w.columns("1fr 310px", left, w.target("mix", _mix(found))), finding, facts)
+    return Shown(lede, w.columns("1fr 310px", left, w.target("mix", _mix(found))), finding, facts)
 
 
 def _example_tokens(source: Source) -> Node:
@@ -74,7 +75,7 @@ def _example_tokens(source: Source) -> Node:
         el(
             "button.chip.small",
             el("bdi", label),
-            go=Go({source.token_option: str(at)}),
+            go=Go({source.token_option.name: str(at)}),
             aria_pressed=str(at == source.position).lower(),
         )
         for at, label in enumerate(source.labels)
@@ -186,7 +187,7 @@ def worked_sum(visit: Visit) -> Node:
     )
 
 
-def every_token(source: Source) -> View:
+def every_token(source: Source) -> Shown:
     layers, found = source.mixture.layers, source.picks()
     rows = window(source.position, len(source.labels), 10)
     marked = found[:, source.position]  # [layer, chosen]
@@ -212,7 +213,7 @@ def every_token(source: Source) -> View:
         w.strong(firsts, "ffn"),
         ". The router chooses per token, not per request.",
     )
-    clicks = source.token_option, source.layer_option
+    clicks = source.token_option.name, source.layer_option.name
     span = span_note(rows, len(source.labels))
     picture = w.stack(
         w.wide(w.chart(figure, "The experts of each token in each layer", *clicks)),
@@ -226,4 +227,4 @@ def every_token(source: Source) -> View:
         "The router chooses again for every token in every layer. Each layer has its own experts."
     )
     facts = {"firsts": firsts, "routed_tokens": tokens}
-    return View(lede, w.target("grid", picture), finding, facts)
+    return Shown(lede, w.target("grid", picture), finding, facts)

@@ -7,7 +7,9 @@ from inference.analyses.experts import experts_touched, place
 from inference.base.arrays import Array
 from inference.sizing.known import KNOWN
 from inference.sizing.size import experts_reached
-from pages.experts.source import Source, View, source_of
+from pages.experts.options import DEVICES
+from pages.experts.source import Shown, Source, source_of
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.state.page_visit import Visit
@@ -24,7 +26,7 @@ def _all_tokens(source: Source) -> Array:
     return np.concatenate(list(source.samples().values()), axis=1)
 
 
-def load(source: Source) -> View:
+def load(source: Source) -> Shown:
     n = source.mixture.n_experts
     shares = {
         name: np.bincount(x[source.row].ravel(), minlength=n) / x.shape[1]
@@ -54,7 +56,7 @@ def load(source: Source) -> View:
     )
     lede = "Is there an expert for code and one for French? Compare three short texts."
     picture = w.target("load", el("div.stack.loads", charts, legend))
-    return View(lede, picture, finding, {"common": str(is_common.sum())})
+    return Shown(lede, picture, finding, {"common": str(is_common.sum())})
 
 
 def _uniform(name: str, n_experts: int, n_chosen: int) -> Series:
@@ -78,7 +80,7 @@ def _touched(title: str, aside: str, series: list[Series], n_experts: int, alt: 
     return w.stack(w.heading(title, aside), w.chart(figure, alt))
 
 
-def batch(source: Source) -> View:
+def batch(source: Source) -> Shown:
     n, k, series = source.mixture.n_experts, source.mixture.n_chosen, _per_batch(source)
     name = "Granite" if source.is_recorded else "This model"
     own = _touched(name, f"{k} of {n} per token", series, n, "Distinct experts against batch size")
@@ -101,7 +103,7 @@ def batch(source: Source) -> View:
         " so a batch soon needs most of them."
     )
     picture = w.columns("1fr 1fr", w.target("batch", own), large)
-    return View(lede, picture, finding, {"at_eight": at_eight}, uses_layer=False)
+    return Shown(lede, picture, finding, {"at_eight": at_eight}, uses_layer=False)
 
 
 def batch_table(visit: Visit) -> Node:
@@ -120,10 +122,10 @@ def batch_table(visit: Visit) -> Node:
     )
 
 
-def devices(source: Source) -> View:
+def devices(source: Source) -> Shown:
     mixture, tokens = source.mixture, _all_tokens(source)
-    most = min(8, mixture.n_experts)
-    n = source.visit.integer("devices", min(4, most), 1, most)
+    most = min(DEVICES.high, mixture.n_experts)
+    n = source.visit.read(DEVICES.between(1, most))
     found, names = place(tokens, mixture.n_experts, n), [str(i) for i in range(n)]
     elsewhere = mixture.expert_parameters * (mixture.n_experts - found.experts)
     held = (mixture.parameters - elsewhere) * mixture.value_bytes
@@ -141,7 +143,7 @@ def devices(source: Source) -> View:
     picture = w.stack(
         w.row(
             w.note(f"Simulated on the routing of {tokens.shape[1]} tokens. Number of GPUs:"),
-            w.tabs("devices", {str(i): str(i) for i in range(1, most + 1)}, str(n), "ffn"),
+            controls.pills(DEVICES.as_choice(range(1, most + 1)), str(n), "ffn"),
         ),
         w.columns(
             "1fr 1fr 1fr",
@@ -160,4 +162,4 @@ def devices(source: Source) -> View:
         "If the experts do not fit on one GPU, each GPU holds some of them, and a token's vector is"
         " sent to the GPUs of its experts."
     )
-    return View(lede, picture, finding, {}, uses_layer=False)
+    return Shown(lede, picture, finding, {}, uses_layer=False)

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from inference.analyses.experts import Routing, picks, routing, sample_picks
 from inference.analyses.recordings import Mixture, RecordedRouting, recorded
 from inference.base.arrays import Array
+from pages.experts.options import EXAMPLE_TOKEN
+from ui.state.common_options import EXAMPLE_LAYER, LAYER, TOKEN
+from ui.state.options import Index
 from ui.state.page_visit import Facts, Visit
 from viz.markup import Node
 
-FIRST_LOOK = {"example_layer": 12, "example_token": 1}
+FIRST_LAYER = 12  # of the recording
 
 
 @dataclass(frozen=True)
-class View:
+class Shown:
     lede: str
     picture: Node
     finding: Node
@@ -35,12 +38,12 @@ class Source:
         return isinstance(self.mixture, RecordedRouting)
 
     @property
-    def token_option(self) -> str:
-        return "example_token" if self.is_recorded else "token"
+    def token_option(self) -> Index:
+        return EXAMPLE_TOKEN if self.is_recorded else TOKEN
 
     @property
-    def layer_option(self) -> str:
-        return "example_layer" if self.is_recorded else "layer"
+    def layer_option(self) -> Index:
+        return EXAMPLE_LAYER if self.is_recorded else LAYER
 
     @property
     def row(self) -> int:
@@ -70,6 +73,6 @@ def source_of(visit: Visit) -> Source:
         labels = tuple(token.label for token in visit.tokens)
         return Source(visit, Mixture.of(visit.info), labels, layer, visit.position)
     granite = recorded(RecordedRouting)
-    layer = visit.index("example_layer", len(granite.layers), FIRST_LOOK["example_layer"])
-    position = visit.index("example_token", len(granite.labels), FIRST_LOOK["example_token"])
+    layer = visit.read(EXAMPLE_LAYER.below(len(granite.layers), FIRST_LAYER))
+    position = visit.read(EXAMPLE_TOKEN.below(len(granite.labels)))
     return Source(visit, granite, granite.labels, layer, position)

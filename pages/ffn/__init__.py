@@ -6,26 +6,25 @@ from inference.analyses.ffn import Neurons, supporter
 from inference.base.arrays import Array, largest
 from pages.ffn import neuron, without
 from pages.ffn.figures import activation_curve, out_of_view
+from pages.ffn.options import FIND, NEURON, OPTIONS
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.placeholders import part
-from ui.state.page_visit import Facts, Fold, Page, RedirectError, Slide, Visit
+from ui.state.page_visit import Facts, Fold, Page, RedirectError, Slide, View, Visit, show_view
 from viz.arithmetic import printed
 from viz.charts import ranked_bars
 from viz.markup import Go, Node, el, go
 from viz.numbers import fixed, percent
 from viz.vectors import bars
 
-VIEWS = {"inside": "Inside one FFN", "without": "Take it out"}
-
 
 def show(visit: Visit) -> Slide:
-    if visit.flag("find"):
+    if visit.read(FIND):
         raise RedirectError(go(find=None, view=None) | (_to_supporter(visit) or go()))
-    view = visit.choice("view", list(VIEWS))
-    tabs = w.tabs("view", VIEWS, view)
-    if view == "without":
-        return without.show(visit, [tabs, w.unfold("Show the code", "code")])
+    return show_view(visit)
+
+
+def _inside(visit: Visit) -> Slide:
     found, index = neuron.chosen(visit)
     energy = np.sort(found.active.astype(np.float64) ** 2)[::-1].cumsum()
     half, n = int(np.searchsorted(energy, energy[-1] / 2)) + 1, len(found.active)
@@ -51,7 +50,6 @@ def show(visit: Visit) -> Slide:
             f" ({percent(half / n)}) carry half of the total activity (the sum of squares).",
         ),
         [
-            tabs,
             *(
                 w.pill(f"Expert {expert}", go(pick=i, neuron=None), expert == found.expert, "ffn")
                 for i, expert in enumerate(found.experts[:4])
@@ -72,7 +70,7 @@ def _to_supporter(visit: Visit) -> Go | None:
 def _facts(visit: Visit, found: Neurons, index: int) -> Facts:
     def is_supporter() -> bool:
         """Only a neuron that the link names can be the one that was searched for."""
-        best = _to_supporter(visit) if "neuron" in visit.options else None
+        best = _to_supporter(visit) if visit.has(NEURON) else None
         return best is not None and visit.shows(best)
 
     def favourite() -> Node | None:
@@ -144,4 +142,9 @@ PAGE = Page(
         code_fold("model.ffn:FeedForward.__call__"),
     ],
     pickers=("layer",),
+    options=OPTIONS,
+    views=[
+        View("inside", "Inside one FFN", _inside),
+        View("without", "Take it out", without.show),
+    ],
 )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from inference.analyses.ffn import Neuron, Neurons, neuron, neurons
+from pages.ffn.options import NEURON, PICK
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.components.worked_examples import printed_dot, product_strips, product_table, shaded_text
@@ -17,9 +18,9 @@ from viz.numbers import fixed
 
 
 def chosen(visit: Visit) -> tuple[Neurons, int]:
-    pick = visit.index("pick", max(1, visit.info.layers[visit.layer].n_chosen), 0)
+    pick = visit.read(PICK.below(max(1, visit.info.layers[visit.layer].n_chosen)))
     found = visit.ask(neurons, visit.layer, visit.position, pick)
-    return found, visit.index("neuron", len(found.active), int(np.abs(found.active).argmax()))
+    return found, visit.read(NEURON.below(len(found.active), int(np.abs(found.active).argmax())))
 
 
 def one_neuron(visit: Visit) -> Neuron:

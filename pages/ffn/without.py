@@ -9,7 +9,7 @@ from viz.markup import Node
 from viz.numbers import percent
 
 
-def show(visit: Visit, tries: list[Node | None]) -> Slide:
+def show(visit: Visit) -> Slide:
     found = visit.ask(without, visit.position)
     favourite, parts = found.whole[0], "activation or gate" if visit.info.gated else "activation"
     sides = {
@@ -40,6 +40,6 @@ def show(visit: Visit, tries: list[Node | None]) -> Slide:
             (" Without the FFNs it gets ", w.strong(absent, "ffn")),
             (f", and with no {parts} ", w.strong(linear, "ffn"), "."),
         ),
-        tries,
+        [w.unfold("Show the code", "code")],
         {"favourite": name, "whole": whole, "absent": absent, "linear_share": linear},
     )

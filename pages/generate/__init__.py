@@ -4,11 +4,13 @@ from inference.analyses.logits import likeliest
 from inference.base.arrays import window
 from inference.text.token import streamed
 from pages.generate import branches, folds, stopping
+from pages.generate.options import OPTIONS
 from pages.generate.passes import Loop, loop_of, pass_rows
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.endings import because, going_on
 from ui.state import actions
+from ui.state.common_options import UNTIL
 from ui.state.page_visit import Facts, Fold, Page, Slide, Visit
 from viz.charts import candidate_bars
 from viz.markup import Node, el, go
@@ -52,7 +54,7 @@ def _controls(visit: Visit) -> Node:
     onward = going_on(run, known, length if length > 0 else RUN_LENGTH)
     first = "▶ Continue" if known.stop_reason else "▶ Run", onward
     buttons = [
-        ("■ Stop", go(until=None)) if "until" in visit.options else first,
+        ("■ Stop", go(until=None)) if visit.has(UNTIL) else first,
         ("One step", None if known.stop_reason else actions.generate(run, 1)),
         ("Step back", actions.rewind(run, made - 1) if made else None),
         ("Start again", actions.rewind(run, 0) | go(other=None) if made else None),
@@ -166,4 +168,5 @@ PAGE = Page(
             "decoding.generation:stop_reason",
         ),
     ],
+    options=OPTIONS,
 )

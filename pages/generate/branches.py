@@ -8,6 +8,7 @@ from inference.analyses.logits import likeliest
 from inference.base.reading import parse_integer
 from inference.session.trace_store import shared_prefix
 from inference.text.token import Token, joined
+from pages.generate.options import AT_STEP, INSTEAD, OTHER, OTHER_DRAWN, OTHER_SEEDS
 from pages.generate.passes import Loop, loop_of
 from ui.components import widgets as w
 from ui.state import actions
@@ -21,18 +22,16 @@ QUOTED = 44  # characters of a branch, on a guide's card
 
 def apply_choice(visit: Visit) -> None:
     """Force `instead` at `at_step`. The run changes only once the token has been accepted."""
-    if "instead" not in visit.options:
+    if not visit.has(INSTEAD):
         return
     run = loop_of(visit).run
     try:
-        step = parse_integer(visit.options.get("at_step", "0"), "at_step")
-        if not 0 <= step <= len(run.draws):
-            raise InputError(f"There is no step {step:,}: they run from 0 to {len(run.draws):,}.")
-        token = parse_integer(visit.options["instead"], "The forced token's id")
+        step = AT_STEP.below(len(run.draws) + 1).parse(visit.options.get(AT_STEP.name, "0"))
+        token = INSTEAD.parse(visit.options[INSTEAD.name])
         forced = visit.ask_about(run.rewound(step), forced_draw, token)
     except InputError as error:
-        visit.options.pop("at_step", None)
-        visit.refuse("instead", f"{error} Your text is unchanged.")
+        visit.drop(AT_STEP)
+        visit.refuse(INSTEAD.name, f"{error} Your text is unchanged.")
         return
     changed = actions.use_draws((*run.draws[:step], forced)) | go(instead=None, at_step=None)
     if step < len(run.draws):
@@ -55,15 +54,15 @@ def facts(visit: Visit) -> Facts:
         return el("bdi", f"“{text[:QUOTED]}{'…' * (len(text) > QUOTED)}”")
 
     return {
-        "has_branch": bool(visit.options.get("other") and visit.run.draws),
+        "has_branch": bool(visit.read(OTHER) and visit.run.draws),
         "before": lambda: after_the_fork(0),
         "now": lambda: after_the_fork(1),
     }
 
 
 def side_by_side(visit: Visit) -> Node:
-    options, draws = visit.options, visit.run.draws
-    if not options.get("other"):
+    draws = visit.run.draws
+    if not visit.has(OTHER):
         return w.say(
             "Click a generated token, and then the bar of one of its alternatives. The old and the"
             " new text will be compared here."
@@ -71,11 +70,11 @@ def side_by_side(visit: Visit) -> Node:
     before, now = _both(visit)
     shared, old_seeds, new_seeds = (
         shared_prefix(before, now),
-        options.get("other_seeds"),
+        visit.read(OTHER_SEEDS),
         _seeds(draws),
     )
     has_one_seed = old_seeds == new_seeds and new_seeds.isdecimal()
-    back = actions.use_draws(()) | go(ids=options["other"], drawn=options.get("other_drawn"))
+    back = actions.use_draws(()) | go(ids=visit.read(OTHER), drawn=visit.read(OTHER_DRAWN) or None)
     return w.stack(
         w.say(
             f"The two branches start with {plural(shared, 'token')} in common.",
@@ -122,7 +121,7 @@ def several_seeds(visit: Visit) -> Node:
 
 
 def _both(visit: Visit) -> tuple[Sequence[Token], Sequence[Token]]:
-    ids = tuple(parse_integer(part, "A token id") for part in visit.options["other"].split("."))
+    ids = tuple(parse_integer(part, "A token id") for part in visit.read(OTHER).split("."))
     return visit.ask(tokens_of, ids), visit.tokens[visit.outline.n_prompt :]
 
 

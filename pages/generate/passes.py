@@ -9,6 +9,7 @@ from inference.analyses.logits import Candidate, guesses
 from inference.text.token import Token
 from ui.components import widgets as w
 from ui.state import actions
+from ui.state.common_options import UNTIL
 from ui.state.page_visit import Visit
 from viz.markup import Node, el, go
 from viz.numbers import percent, plural
@@ -32,7 +33,7 @@ class Loop:
 def loop_of(visit: Visit) -> Loop:
     run, n_prompt = visit.run, visit.outline.n_prompt
     step = visit.position - n_prompt if visit.position >= n_prompt else len(run.draws)
-    if len(run.draws) >= PREVIEW or "until" in visit.options:
+    if len(run.draws) >= PREVIEW or visit.has(UNTIL):
         return Loop(run, visit.tokens, step)
     try:
         ahead = visit.ask(next_draws, PREVIEW - len(run.draws))

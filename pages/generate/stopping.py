@@ -4,28 +4,25 @@ from inference import InputError, Message, Sampling
 from inference.analyses.generation import stopped_by, tokens_of
 from inference.base.reading import compact_json
 from inference.text.token import visible
+from pages.generate.options import TRIGGER
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.endings import SETTINGS
 from ui.state import actions
+from ui.state.common_options import STOP, TOKEN_LIMIT, WINDOW
 from ui.state.page_visit import RedirectError, Visit
 from viz.markup import Go, Node, el, go
 
-RULES = {
-    "stop_token": "Stop token",
-    "stop_string": "Stop string",
-    "max_tokens": "Token limit",
-    "context_window": "Context window",
-}
 LONGEST = 22  # characters of a stop token or string on its card; the fold has all of it
 
 
 def apply_trigger(visit: Visit) -> None:
-    if not (reason := visit.choice("trigger", list(RULES), "")):
+    if not (reason := visit.read(TRIGGER)):
         return
     try:
         run = visit.ask(stopped_by, reason)
     except InputError as error:
-        visit.refuse("trigger", str(error))
+        visit.refuse(TRIGGER.name, str(error))
         return
     stop = compact_json(run.stop_strings) if run.stop_strings else None
     settings = go(stop=stop, max_new_tokens=run.max_new_tokens, window=run.window, trigger=None)
@@ -62,7 +59,7 @@ def rules(visit: Visit) -> Node:
             el("small", states[reason]),
         )
 
-    cards = el("div.stop-rules", [card(*rule) for rule in RULES.items()])
+    cards = el("div.stop-rules", [card(*rule) for rule in TRIGGER.choices.items()])
     heading = w.heading("Four things can end the loop")
     return el("div.stack.stopping", heading, cards, data_part="stop-rules")
 
@@ -88,14 +85,11 @@ def fold(visit: Visit) -> Node:
             " too."
         ),
         w.row(
-            w.field(
-                'Stop string, or a JSON list: ["\\n", "."]',
-                "stop",
-                stops[0] if is_plain else compact_json(stops) if stops else "",
-                width=300,
+            controls.field(
+                STOP, stops[0] if is_plain else compact_json(stops) if stops else "", width=300
             ),
-            w.field("Token limit", "max_new_tokens", run.max_new_tokens, "no limit", 150),
-            w.field("A smaller context window", "window", run.window, f"{known.window}", 190),
+            controls.field(TOKEN_LIMIT, run.max_new_tokens, "no limit", 150),
+            controls.field(WINDOW, run.window, f"{known.window}", 190),
         ),
         w.note(
             "A Trigger button above removes these rules and adds up to three tokens. Then it forces"

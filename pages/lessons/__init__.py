@@ -2,6 +2,8 @@
 
 from inference import InputError
 from pages.lessons import course, folds, listing
+from pages.lessons.options import ANSWERS_FILE, LESSON_FILE, MY_NAME, OPTIONS, REMOVE, START_AGAIN
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.lessons import class_marks, sheets
@@ -41,8 +43,8 @@ def show(visit: Visit) -> Slide:
         ),
         _answered(chosen) if chosen and shows_one else course.finding(visit, chapters),
         [
-            w.target("reopen", w.upload("Open my answers file", "answers_file")),
-            w.upload("Open a lesson file", "lesson_file"),
+            w.target("reopen", controls.upload(ANSWERS_FILE, "Open my answers file")),
+            controls.upload(LESSON_FILE, "Open a lesson file"),
             w.target("teachers", w.unfold("Mark a class's answers", "marking")),
             w.unfold("Notes for lecturers", "notes"),
         ],
@@ -67,7 +69,7 @@ def _carry_out_requests(visit: Visit) -> None:
 
 
 def _open_lesson_file(visit: Visit) -> None:
-    if (text := visit.upload("lesson_file", "The lesson")) is None:
+    if (text := visit.read_file(LESSON_FILE)) is None:
         return
     lesson = visit.library.parse(text)
     if UPLOADED in visit.library.available(visit):
@@ -80,7 +82,7 @@ def _open_lesson_file(visit: Visit) -> None:
 
 
 def _open_answers_file(visit: Visit) -> None:
-    if (text := visit.upload("answers_file", "The answers file")) is None:
+    if (text := visit.read_file(ANSWERS_FILE)) is None:
         return
     student, fingerprint, answers = read_answers_file(text)
     for name, lesson in visit.library.known(visit).items():
@@ -95,7 +97,7 @@ def _open_answers_file(visit: Visit) -> None:
 
 
 def _rename(visit: Visit) -> None:
-    if (name := visit.options.pop("my_name", None)) is None:
+    if (name := visit.take(MY_NAME)) is None:
         return
     if (sheet := sheets.current(visit)) and sheet.copy:
         sheet.student = name.strip()
@@ -106,13 +108,13 @@ def _rename(visit: Visit) -> None:
 
 def _start_again(visit: Visit) -> None:
     """The request names the answers that it is about, so a second click clears nothing new."""
-    asked, sheet = visit.options.pop("start_again", None), sheets.current(visit)
+    asked, sheet = visit.take(START_AGAIN), sheets.current(visit)
     if sheet and asked == digest(sheet.answers):
         sheets.set_aside(visit, sheet)
 
 
 def _remove(visit: Visit) -> None:
-    asked = visit.options.pop("remove", "")
+    asked = visit.take(REMOVE) or ""
     if asked == class_marks.STORED or asked.startswith(KEPT):
         visit.browser.set(asked, None)
     for sheet in list(sheets.others(visit)) if asked else ():
@@ -129,4 +131,5 @@ PAGE = Page(
         Fold("marking", "For teachers: mark a class", folds.marking),
         Fold("notes", "For lecturers: the notes of a lesson", folds.notes),
     ],
+    options=OPTIONS,
 )

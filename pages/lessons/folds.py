@@ -2,8 +2,10 @@
 
 import pandas as pd
 
+from pages.lessons.options import CLASS_FILES, NOTES_OF
 from ui.classroom import room
 from ui.classroom.records import HandIn
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.lessons import class_marks
@@ -36,7 +38,7 @@ def marking(visit: Visit) -> Node:
             " shown for you to read. The files stay in this browser until you clear them."
         ),
         w.row(
-            w.upload("Open answer files", "class_files", several=True),
+            controls.upload(CLASS_FILES, "Open answer files", several=True),
             w.pill(clear, go(remove=class_marks.STORED)) if has_files else None,
         ),
         table(pd.DataFrame(rows, dtype=object), "class") if rows else None,
@@ -48,7 +50,8 @@ def notes(visit: Visit) -> Node:
     lessons = {name: x for name, x in available if any(step.notes for step in x.steps)}
     if not lessons:
         return w.say("No lesson here has notes. A step gets them from a line 'notes:'.")
-    name = visit.choice("notes_of", list(lessons))
+    notes_of = NOTES_OF.among({key: x.title for key, x in lessons.items()})
+    name = visit.read(notes_of)
     lesson = lessons[name]
     steps = [
         el(
@@ -64,7 +67,7 @@ def notes(visit: Visit) -> Node:
             " move through the steps, and each card has its own notes behind the word “Notes”."
         ),
         w.row(
-            w.tabs("notes_of", {key: x.title for key, x in lessons.items()}, name),
+            controls.pills(notes_of, name),
             el("button.pill.onward", "Present it", go=start(name, lesson) | go(present=1)),
         ),
         el("ol.lecture-notes", steps),

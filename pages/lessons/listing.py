@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from pages.lessons.course import resume
+from pages.lessons.options import MY_NAME
+from ui.components import controls
 from ui.components import widgets as w
 from ui.lessons.answers import answers_file, digest, file_name
 from ui.lessons.cards import bar
@@ -62,7 +64,7 @@ def one_lesson(visit: Visit, sheet: Sheet) -> Node:
         top,
         w.scrolling(w.note(_origin(sheet) or lesson.summary), rows, name="Your answers"),
         w.row(
-            w.field("Your name", "my_name", student),
+            controls.field(MY_NAME, student),
             w.download("Download my answers", file_name(lesson, student, sheet.answers), file),
         ),
         w.row(el("button.pill.onward", _verb(sheet), go=resume(sheet)), _clearing(visit, sheet)),

@@ -1,31 +1,17 @@
 """Pictures and sound as tokens. Each half opens on a recording, and runs on request."""
 
-from dataclasses import replace
-
 from pages.multimodal import looking, price, sound, speaking, way_in
+from pages.multimodal.options import OPTIONS
 from pages.multimodal.sight import apply_choices
-from ui.components import widgets as w
 from ui.components.code_listing import code_fold
-from ui.state.page_visit import Fold, Page, Slide, Visit
-from viz.markup import go
-
-VIEWS = {
-    "picture": ("A picture", way_in.show),
-    "look": ("Where it looks", looking.attention),
-    "cover": ("Cover a part", looking.cover),
-    "cost": ("Its cost", price.show),
-    "sound": ("A sound", sound.grid_of_ids),
-    "frame": ("One frame", sound.one_frame),
-    "speak": ("Speaking", speaking.show),
-}
+from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
+from viz.markup import go as go
 
 
 def show(visit: Visit) -> Slide:
     apply_choices(visit)
     sound.apply_upload(visit)
-    view = visit.choice("view", list(VIEWS))
-    tabs = [w.pill(title, go(view=name), name == view) for name, (title, _) in VIEWS.items()]
-    return replace(VIEWS[view][1](visit), tries=tabs)
+    return show_view(visit)
 
 
 PAGE = Page(
@@ -41,5 +27,14 @@ PAGE = Page(
             "analyses.sound_tokens:quantize",
         ),
     ],
-    lasting=("clip", "frame", "words"),
+    options=OPTIONS,
+    views=[
+        View("picture", "A picture", way_in.show),
+        View("look", "Where it looks", looking.attention),
+        View("cover", "Cover a part", looking.cover),
+        View("cost", "Its cost", price.show),
+        View("sound", "A sound", sound.grid_of_ids),
+        View("frame", "One frame", sound.one_frame),
+        View("speak", "Speaking", speaking.show),
+    ],
 )

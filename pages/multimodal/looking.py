@@ -6,10 +6,13 @@ from inference.analyses.recorded_sight import COVERS
 from inference.base.arrays import Array
 from inference.run import VISION_MODEL
 from inference.run.pictures import REGIONS, format_regions, parse_regions
+from pages.multimodal.options import COVER, HEADS, WORD
 from pages.multimodal.sight import Sight, shown, sight_of
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.state import actions
+from ui.state.common_options import EXAMPLE_LAYER, LAYER
 from ui.state.page_visit import Slide, Visit
 from ui.state.presets import FIRST_LOOK
 from viz.markup import Go, Node, el, go
@@ -22,7 +25,7 @@ def attention(visit: Visit) -> Slide:
     sight = sight_of(visit)
     found, weights, where, pickers = _gaze(sight)
     shares = weights.sum(axis=1)  # [word]
-    chosen = visit.index("word", len(shares), int(shares.argmax()))
+    chosen = visit.read(WORD.below(len(shares), int(shares.argmax())))
     across = round(weights.shape[1] ** 0.5)
     grid, half = weights[chosen].reshape(across, across), (across + 1) // 2
     halves = (slice(half), slice(half, None))
@@ -61,7 +64,7 @@ def attention(visit: Visit) -> Slide:
         "share": f"{shares[chosen]:.0%}",
         "quarter": quarter,
         "other_word": go(word=other),
-        "has_chosen": "word" in visit.options,
+        "has_chosen": visit.has(WORD),
     }
     overlay = w.target("overlay", _overlay(sight, grid))
     return Slide(
@@ -84,17 +87,17 @@ def _gaze(sight: Sight) -> tuple[pictures.Gaze, Array, str, list[Node]]:
     """A recording has a layer of its own, so that the visitor's stays as it is."""
     visit = sight.visit
     if sight.recording:
-        count, name = len(sight.recording.weights), "example_layer"
-        layer = visit.index(name, count, FIRST_LOOK[VISION_MODEL][0])
+        count, option = len(sight.recording.weights), EXAMPLE_LAYER
+        layer = visit.read(option.below(count, FIRST_LOOK[VISION_MODEL][0]))
         found = sight.recording.gaze(layer)
     else:
-        count, name, layer = visit.info.n_layers, "layer", visit.layer
+        count, option, layer = visit.info.n_layers, LAYER, visit.layer
         found = visit.ask(pictures.gaze, sight.which, layer)
-    pickers = [w.select("Layer", name, [*map(str, range(count))], str(layer))]
-    heads = [MEAN, *map(str, range(len(found.weights)))]
-    head = MEAN if sight.recording else visit.choice("heads", heads)
+    pickers = [controls.select(option.as_choice(range(count)), str(layer))]
+    heads = HEADS.among([MEAN, *range(len(found.weights))])
+    head = MEAN if sight.recording else visit.read(heads)
     if not sight.recording:
-        pickers.append(w.select("Head", "heads", heads, head))
+        pickers.append(controls.select(heads, head))
     if head == MEAN:
         pickers += [w.note("Its heads are averaged.")]
         return found, found.weights.mean(axis=0), f"layer {layer}", pickers
@@ -165,14 +168,14 @@ def cover(visit: Visit) -> Slide:
 
 def _regions(sight: Sight) -> tuple[int, ...]:
     visit, default = sight.visit, sight.picture.covered or COVERS["Top left"]
-    if not (text := visit.options.get("cover")):
+    if not (text := visit.read(COVER)):
         return default
     try:
         regions = () if text == NOTHING else parse_regions(text)
         if sight.recording and regions not in COVERS.values():
             raise InputError("That cover was not recorded. Run the model to try it.")
     except InputError as error:
-        visit.refuse("cover", str(error))
+        visit.refuse(COVER.name, str(error))
         return default
     return regions
 

@@ -11,6 +11,8 @@ from inference.loading.hub import download_key
 from inference.pictures.tiles import MAX_PIXELS, TILE, data_address, tile
 from inference.run import VISION_MODEL
 from inference.run.pictures import BUILT_IN, Picture
+from pages.multimodal.options import PICTURE_FILE, QUESTION, WHICH
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state import actions
 from ui.state.page_visit import RedirectError, Visit
@@ -42,7 +44,7 @@ class Sight:
     def _origin(self) -> Node:
         visit, label = self.visit, f" from {self.model.removesuffix('-Instruct')}."
         if not self.recording:
-            question = w.field("Question", "question", _question(self.run))
+            question = controls.field(QUESTION, _question(self.run))
             count = range(len(self.run.pictures) * (len(self.run.pictures) > 1))
             others = [w.pill(f"No. {i + 1}", go(which=i), i == self.which) for i in count]
             return el("div.origin", _chooser(visit), question, others)
@@ -59,15 +61,15 @@ class Sight:
 
 def sight_of(visit: Visit) -> Sight:
     if visit.run.pictures:
-        return Sight(visit, visit.run, visit.index("which", len(visit.run.pictures), 0), None)
+        return Sight(visit, visit.run, visit.read(WHICH.below(len(visit.run.pictures))), None)
     return Sight(visit, EXAMPLE, 0, recorded(RecordedSight))
 
 
 def apply_choices(visit: Visit) -> None:
     """An upload or a new question becomes the run, so that every page shows it."""
-    if picture := take_picture(visit, "picture_file"):
+    if picture := take_picture(visit, PICTURE_FILE.name):
         raise RedirectError(_asking(visit, picture))
-    if (question := visit.options.pop("question", "").strip()) and visit.run.pictures:
+    if (question := (visit.take(QUESTION) or "").strip()) and visit.run.pictures:
         messages = pictures.asking(visit.run.model, visit.run.pictures[0], question).messages
         raise RedirectError(actions.use_messages(messages) | go(until=pictures.REPLY))
 
@@ -96,7 +98,7 @@ def _chooser(visit: Visit) -> Node:
         )
         for name in BUILT_IN
     ]
-    upload = w.picture_upload("Open a picture", "picture_file")
+    upload = w.picture_upload("Open a picture", PICTURE_FILE.name)
     return el(
         "div.inline", buttons, replace(upload, attributes=upload.attributes | {"title": LIMITS})
     )

@@ -10,6 +10,8 @@ from inference.analyses.recordings import recorded
 from inference.analyses.sound_tokens import KEPT, LONGEST, RATE, Coded, tokenize_sound
 from inference.beyond.sound import read_sound, write_sound
 from pages.multimodal import sound_figures as charts
+from pages.multimodal.options import CLIP, FRAME, SOUND_FILE, WORDS
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.components.tables import table
@@ -24,7 +26,7 @@ CREDIT = "Mimi, by Kyutai (CC BY 4.0)."
 
 def apply_upload(visit: Visit) -> None:
     """A file that cannot be used leaves the present sound as it is."""
-    if (text := visit.options.pop("sound_file", None)) is None:
+    if (text := visit.take(SOUND_FILE)) is None:
         return
     try:
         data = write_sound(read_sound(uploaded_bytes(text), RATE, LONGEST), RATE, "FLAC")
@@ -33,16 +35,16 @@ def apply_upload(visit: Visit) -> None:
         return
     name = f"sound-{hashlib.sha256(data).hexdigest()[:20]}"
     visit.uploads.put(name, data)
-    if visit.options.get("clip") != name:
-        visit.options.pop("frame", None)
-        visit.options.pop("words", None)
-    visit.options["clip"] = name
+    if visit.read(CLIP) != name:
+        visit.drop(FRAME)
+        visit.drop(WORDS)
+    visit.options[CLIP.name] = name
 
 
 def coded(visit: Visit) -> Coded:
-    if "clip" not in visit.options:
+    if not visit.has(CLIP):
         return recorded(Coded)
-    name = visit.options["clip"]
+    name = visit.read(CLIP)
     if not name.startswith("sound-") or not (data := visit.uploads.get(name)):
         raise InputError(
             "This link names a sound that someone uploaded, and a link cannot carry it. Open the"
@@ -65,16 +67,16 @@ def unready(visit: Visit, lede: str) -> Slide | None:
 
 
 def framed(visit: Visit, *parts: Child) -> Node:
-    is_sample = "clip" not in visit.options
-    controls = w.row(
+    is_sample = not visit.has(CLIP)
+    chooser = w.row(
         w.pill("Sample", go(clip=None, frame=None, words=None), is_sample),
-        w.media_upload("Open a sound", "sound_file", "audio/*"),
+        w.media_upload("Open a sound", SOUND_FILE.name, "audio/*"),
         el(
             "button.pill.record",
             el("span", "Record"),
             el("span", "Stop recording"),
             data_do="record",
-            data_name="sound_file",
+            data_name=SOUND_FILE.name,
             data_seconds=LONGEST,
         ),
         w.note(f"Up to {LONGEST} seconds."),
@@ -82,14 +84,14 @@ def framed(visit: Visit, *parts: Child) -> Node:
     origin = w.note(f"Computed now by {CREDIT}")
     if is_sample:
         origin = w.note(w.strong("Recorded"), f" from {CREDIT} The voice is synthetic.")
-    return el("div.stack.multimodal", el("div.origin", controls, origin), parts)
+    return el("div.stack.multimodal", el("div.origin", chooser, origin), parts)
 
 
 def frame_of(visit: Visit, found: Coded) -> int:
     """It opens on the loudest frame."""
     count, loudness = found.ids.shape[1], found.envelope[1]
     loudest = int(loudness.argmax() / len(loudness) * found.seconds * found.frame_rate)
-    return visit.index("frame", count, min(loudest, count - 1))
+    return visit.read(FRAME.below(count, min(loudest, count - 1)))
 
 
 def grid_of_ids(visit: Visit) -> Slide:
@@ -155,7 +157,7 @@ def one_frame(visit: Visit) -> Slide:
     shown = f"the first {min(KEPT, found.width)} of {found.width} numbers"
     left = w.stack(w.heading("What is left to describe", shown), strips)
     right = w.stack(
-        w.slider("Frame", "frame", frame, (0, max(1, found.ids.shape[1] - 1), 1)),
+        controls.slider(FRAME, frame, (0, max(1, found.ids.shape[1] - 1), 1)),
         w.chart(charts.shrinking(found, frame), "The length of the residual after each codebook"),
     )
     apart = w.note(

@@ -5,7 +5,9 @@ import math
 from inference.analyses.beyond import Heard
 from inference.analyses.recordings import recorded
 from inference.analyses.sound_tokens import Coded, count_tokens
+from pages.multimodal.options import CLIP, WORDS
 from pages.multimodal.sound import coded, frame_of, framed, unready
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
 from viz.charts import ranked_bars
@@ -23,7 +25,7 @@ def show(visit: Visit) -> Slide:
     if waiting := unready(visit, LEDE):
         return waiting
     found, size = coded(visit), visit.info.vocab_size
-    words = visit.options.get("words", "" if "clip" in visit.options else recorded(Heard).text)
+    words = visit.read(WORDS.with_default("" if visit.has(CLIP) else recorded(Heard).text))
     count, spoken = visit.ask(count_tokens, words), min(SPOKEN, len(found.ids))
     rates = {  # tokens per second, and bits per token
         plural(n, "codebook"): (n * found.frame_rate, math.log2(found.codebook_size))
@@ -49,7 +51,7 @@ def show(visit: Visit) -> Slide:
         framed(
             visit,
             w.target("vocabulary", _vocabulary(found, size, spoken, frame_of(visit, found))),
-            el("div.origin", w.field("The words that are said", "words", words)),
+            el("div.origin", controls.field(WORDS, words)),
             w.columns("1fr 1fr", *charts),
         ),
         w.say(

@@ -4,6 +4,7 @@ import numpy as np
 
 from inference.analyses.pictures import WayIn, way_in
 from inference.base.arrays import window
+from pages.multimodal.options import SQUARE
 from pages.multimodal.sight import shown, sight_of
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
@@ -17,7 +18,7 @@ def show(visit: Visit) -> Slide:
     sight = sight_of(visit)
     way = sight.recording.way_in() if sight.recording else visit.ask(way_in, sight.which)
     shapes, (count, d_model) = way.shapes, way.vectors.shape
-    chosen = visit.index("square", count, (shapes.across + 1) * (shapes.across // 4))
+    chosen = visit.read(SQUARE.below(count, (shapes.across + 1) * (shapes.across // 4)))
     patches, merged = f"{shapes.patches_across**2:,}", shapes.merged**2
     lines = el("div.lines", style=f"--across:{shapes.patches_across}")
     steps = [

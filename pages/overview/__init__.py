@@ -9,29 +9,24 @@ from inference.analyses.overview import Snapshot, snapshot
 from pages.overview import journey, layers
 from pages.overview.figures import diagram
 from pages.overview.narrow_diagram import summary
+from pages.overview.options import OPTIONS, PLAY
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
 from ui.lessons import player
 from ui.state import actions, presets
-from ui.state.page_visit import Fold, Page, Slide, Visit
+from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
 from viz.charts import candidate_bars
 from viz.markup import Child, Node, el, go
 from viz.numbers import percent, plural, short_count
 
 SWEEP = 3.4  # seconds that one pass takes to play
-VIEWS = {"pass": "The whole model", "layers": "Why many layers?", "journey": "Follow one token"}
 LAST_SHOWN = 6  # generated tokens, on a guide's card
 
 
 def show(visit: Visit) -> Slide:
-    view = visit.choice("view", list(VIEWS))
-    slide = {"pass": _whole_pass, "layers": layers.show, "journey": journey.show}[view](visit)
-    tabs = [
-        w.pill(text, go(view=None if name == "pass" else name, play=None), name == view)
-        for name, text in VIEWS.items()
-    ]
-    return replace(slide, tries=[_course(visit), *tabs, *slide.tries])
+    slide = show_view(visit)
+    return replace(slide, tries=[_course(visit), *slide.tries])
 
 
 def _course(visit: Visit) -> Node:
@@ -45,7 +40,7 @@ def _course(visit: Visit) -> Node:
 def _whole_pass(visit: Visit) -> Slide:
     info, n_prompt = visit.info, visit.outline.n_prompt
     shot = visit.ask(snapshot, visit.layer, visit.head, visit.position)
-    playing = visit.choice("play", ["prefill", "decode"], "")
+    playing = visit.read(PLAY)
     if playing:
         goes_on = playing == "prefill" and not visit.outline.stop_reason
         after = actions.generate(visit.run, 1) | go(play="decode") if goes_on else go(play=None)
@@ -163,4 +158,10 @@ PAGE = Page(
         ),
     ],
     pickers=("layer", "head"),
+    options=OPTIONS,
+    views=[
+        View("pass", "The whole model", _whole_pass),
+        View("layers", "Why many layers?", layers.show),
+        View("journey", "Follow one token", journey.show),
+    ],
 )

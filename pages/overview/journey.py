@@ -4,6 +4,8 @@ import numpy as np
 
 from inference.analyses.journey import FIRST, Journey, journey
 from inference.base.arrays import Array
+from pages.overview.options import DIMENSION
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Child, Node, el, go
@@ -94,7 +96,7 @@ def _parts(visit: Visit, found: Journey) -> list[tuple[str, Array]]:
 
 
 def _additions(visit: Visit, found: Journey) -> Node:
-    at = visit.index("dimension", len(found.final), 0)
+    at = visit.read(DIMENSION.below(len(found.final)))
     printed = [(name, round(float(vector[at]), PLACES)) for name, vector in _parts(visit, found)]
     lines: list[tuple[Child, str]] = [(name, fixed(x, PLACES)) for name, x in printed]
     total = fixed(sum(x for _, x in printed), PLACES)
@@ -107,5 +109,5 @@ def _additions(visit: Visit, found: Journey) -> Node:
             w.strong(recorded),
             "." if recorded == total else ". The difference comes from rounding.",
         ),
-        w.row(w.entry("Another number", "dimension", f"0 to {len(found.final) - 1}")),
+        w.row(controls.entry(DIMENSION, f"0 to {len(found.final) - 1}", "Another number")),
     )

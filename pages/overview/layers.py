@@ -4,6 +4,7 @@ from inference.analyses.example_runs import on_example
 from inference.analyses.outline import outline
 from inference.analyses.overview import Forming, forming
 from inference.run import DEFAULT_PROMPT
+from pages.overview.options import OWN
 from ui.components import widgets as w
 from ui.state import actions
 from ui.state.page_visit import Slide, Visit
@@ -20,7 +21,7 @@ def show(visit: Visit) -> Slide:
     """The default prompt has no clear answer, so an example stands in for it."""
     run, example = visit.run, on_example(visit.run, EXAMPLE)
     is_default = run.prompt == DEFAULT_PROMPT and not (run.messages or run.draws)
-    if is_default and not visit.flag("own"):
+    if is_default and not visit.read(OWN):
         found = visit.ask_about(example, forming, len(visit.ask_about(example, outline).tokens) - 1)
         adopt = w.example_note(f"This is an example: “{EXAMPLE} …”", actions.use_run(example))
         source = w.row(adopt, w.pill("Show my text", go(own=1)))

@@ -5,51 +5,48 @@ import pandas as pd
 from inference.analyses.qkv import NAMES
 from pages.qkv import matching, number
 from pages.qkv.figures import diagram
+from pages.qkv.options import OPTIONS
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
-from ui.state.page_visit import Facts, Fold, Page, Slide, Visit
+from ui.state.page_visit import Facts, Fold, Page, Slide, View, Visit, show_view
 from viz.markup import Node, el, go
 from viz.numbers import fixed, memory, plural
 
-VIEWS = {
-    "matrices": "Three matrices",
-    "number": "Work one number out",
-    "match": "Match the query with the keys",
-}
+
+def _matrices(visit: Visit) -> Slide:
+    chosen = number.chosen(visit)
+    caption = (
+        w.named(visit.token),
+        el("div.note", f"Its vector in layer {visit.layer}, scaled to a standard size"),
+    )
+    return _slide(visit, diagram(chosen.found, visit.head, caption), number.finding(visit, chosen))
 
 
-def show(visit: Visit) -> Slide:
-    view, chosen = visit.choice("view", list(VIEWS)), number.chosen(visit)
-    if view == "match" and visit.is_linear:
-        why = f"Layer {visit.layer} uses linear attention, which keeps no keys to match."
-        visit.refuse("view", why)
-        view = "matrices"
-    finding = number.finding(visit, chosen)
-    if view == "match":
-        picture, finding = matching.picture(visit), matching.finding(visit)
-    elif view == "number":
-        picture = number.picture(visit, chosen)
-    else:
-        caption = (
-            w.named(visit.token),
-            el("div.note", f"Its vector in layer {visit.layer}, scaled to a standard size"),
-        )
-        picture = diagram(chosen.found, visit.head, caption)
+def _one_number(visit: Visit) -> Slide:
+    chosen = number.chosen(visit)
+    return _slide(visit, number.picture(visit, chosen), number.finding(visit, chosen))
+
+
+def _match(visit: Visit) -> Slide:
+    return _slide(visit, matching.picture(visit), matching.finding(visit))
+
+
+def _has_no_keys(visit: Visit) -> str | None:
+    why = f"Layer {visit.layer} uses linear attention, which keeps no keys to match."
+    return why if visit.is_linear else None
+
+
+def _slide(visit: Visit, picture: Node, finding: Node) -> Slide:
     full = visit.info.nearest_cached_layer(visit.layer)
-    tries = [
-        w.pill(text, go(view=None if name == "matrices" else name), name == view)
-        if name != "match" or not visit.is_linear
-        else w.pill(f"Go to layer {full}, which has full attention", go(layer=full, head=None))
-        for name, text in VIEWS.items()
-    ]
+    to_full = w.pill(f"Go to layer {full}, which has full attention", go(layer=full, head=None))
     return Slide(
         "Before tokens can read from each other, each one turns its vector into three new vectors: "
         "a query, a key and a value.",
         picture,
         finding,
-        [*tries, w.unfold("Why do heads share keys?", "sharing")],
-        _facts(visit, chosen),
+        [to_full if visit.is_linear else None, w.unfold("Why do heads share keys?", "sharing")],
+        _facts(visit, number.chosen(visit)),
     )
 
 
@@ -135,7 +132,7 @@ PAGE = Page(
     "qkv",
     "QKV",
     "What does a token ask, and what does it offer?",
-    show,
+    show_view,
     [
         Fold("sharing", "Why heads share keys and values", _sharing),
         Fold("number", "Every product behind the chosen number", number.all_products),
@@ -143,5 +140,10 @@ PAGE = Page(
         Fold("code", "The code", _code),
     ],
     pickers=("layer", "head"),
-    lasting=("vector",),
+    options=OPTIONS,
+    views=[
+        View("matrices", "Three matrices", _matrices),
+        View("number", "Work one number out", _one_number),
+        View("match", "Match the query with the keys", _match, _has_no_keys),
+    ],
 )

@@ -6,6 +6,8 @@ import numpy as np
 
 from inference.analyses.qkv import NAMES, Projected, Projections, projections
 from pages.qkv.figures import clickable_bars
+from pages.qkv.options import ELEMENT, VECTOR
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.worked_examples import product_table
 from ui.state.page_visit import Visit
@@ -41,8 +43,8 @@ class Number:
 
 def chosen(visit: Visit) -> Number:
     found = visit.ask(projections, visit.layer, visit.head, visit.position)
-    which = visit.choice("vector", list(NAMES))
-    return Number(found, which, visit.index("element", len(found.parts[which].rows), 0))
+    which = visit.read(VECTOR)
+    return Number(found, which, visit.read(ELEMENT.below(len(found.parts[which].rows))))
 
 
 def finding(visit: Visit, number: Number) -> Node:
@@ -67,7 +69,7 @@ def picture(visit: Visit, number: Number) -> Node:
                 w.pill(text.capitalize(), go(vector=key, element=None), key == number.which, text)
                 for key, text in NAMES.items()
             ],
-            w.entry("Number", "element", f"0 to {len(piece) - 1}"),
+            controls.entry(ELEMENT, f"0 to {len(piece) - 1}"),
         ),
         w.heading(f"The {name} in head {visit.head}", f"Click one of its {len(piece)} numbers."),
         el("div.qkv-whole", whole),

@@ -17,6 +17,8 @@ from inference.analyses.quantization import (
 from inference.run.weight_formats import BLOCK, SCALE_BYTES, block_bytes
 from pages.quantization.common import chosen_bits
 from pages.quantization.figures import ROUNDED, block_chart
+from pages.quantization.options import BITS, BLOCK_NUMBER, LOG_SIZE, MATRIX, OUTLIER, PICK
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.state.page_visit import Slide, Visit
@@ -52,13 +54,13 @@ class Chosen:
 
 def _chosen(visit: Visit) -> Chosen:
     by_name = {matrix_name(x.kind, visit.info.gated): x for x in visit.ask(shapes, visit.layer)}
-    name = visit.choice("matrix", list(by_name), "FFN down")
-    shape, bits, size = by_name[name], chosen_bits(visit), 2 ** visit.integer("log_size", 5, 2, 6)
+    name = visit.read(MATRIX.among(by_name))
+    shape, bits, size = by_name[name], chosen_bits(visit), 2 ** visit.read(LOG_SIZE)
     count = shape.rows * -(-shape.columns // BLOCK)
-    number = None if visit.flag("outlier") else visit.index("block", count, 0)
+    number = None if visit.read(OUTLIER) else visit.read(BLOCK_NUMBER.below(count))
     found = visit.ask(stretch, visit.layer, shape.kind, number, bits, size)
     # A smaller block size shows fewer weights, which is no reason for a message.
-    picked = min(visit.index("pick", 64, 0), len(found.weights) - 1)
+    picked = min(visit.read(PICK.below(64)), len(found.weights) - 1)
     return Chosen(shape, name, list(by_name), number, bits, size, found, picked)
 
 
@@ -70,16 +72,16 @@ def one_block(visit: Visit) -> Slide:
         visit.info.layers[visit.layer].n_experts and "FFN" in it.matrix
     )
     chart = block_chart(found, it.bits, it.size, it.picked, is_outlier)
-    controls = el(
+    sliders = el(
         "div.block-controls",
-        w.slider("Bits", "bits", it.bits, (2, 8, 1), eager=True),
-        w.slider("Block size", "log_size", it.size.bit_length() - 1, (2, 6, 1), "", SIZES, True),
-        w.select("Matrix", "matrix", it.matrices, it.matrix, go(block=None)),
+        controls.slider(BITS, it.bits, (2, 8, 1), eager=True),
+        controls.slider(LOG_SIZE, it.size.bit_length() - 1, (2, 6, 1), "", SIZES, True),
+        controls.select(MATRIX.among(it.matrices), it.matrix, go(block=None)),
     )
     picture = w.stack(
         w.heading(f"{count} real weights", f"{where}. Click one."),
         w.target("weights", w.wide(w.chart(chart, "Weights and their rounded values", "pick"))),
-        controls,
+        sliders,
     )
     stored = -(-count // it.size) * block_bytes(it.bits, it.size)
     error = digits(float(np.abs(found.errors).mean()), 2)
@@ -110,7 +112,7 @@ def one_block(visit: Visit) -> Slide:
         w.columns("1fr 346px", picture, w.target("by-hand", _by_hand(it))),
         finding,
         [
-            w.toggle("A block with an outlier", "outlier", is_outlier, "key"),
+            controls.toggle(OUTLIER, is_outlier, "key"),
             w.pill("Another block", go(block=following, outlier=None)),
         ],
         {

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from inference.analyses.quantization import bytes_at, shapes, weight_count
 from inference.run.weight_formats import FORMAT_OF, WEIGHT_BITS
 from pages.quantization.figures import ROUNDED
+from pages.quantization.options import BITS
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from viz.markup import Child, Node, el
@@ -13,11 +15,11 @@ from viz.numbers import digits, fixed, short_count
 
 def chosen_bits(visit: Visit) -> int:
     """By default those of the run's own weights, if they are quantized."""
-    return visit.integer("bits", WEIGHT_BITS.get(visit.run.edits.weights, 4), 2, 8)
+    return visit.read(BITS.with_default(WEIGHT_BITS.get(visit.run.edits.weights, BITS.default)))
 
 
 def bit_tabs(bits: int) -> Node:
-    tabs = w.tabs("bits", {str(n): str(n) for n in FORMAT_OF}, str(bits), ROUNDED)
+    tabs = controls.pills(BITS.as_choice(FORMAT_OF), str(bits), ROUNDED)
     return w.row(el("b", "Bits"), tabs)
 
 

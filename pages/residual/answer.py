@@ -18,7 +18,7 @@ EXAMPLE = "The Eiffel Tower is in the city of"
 ROWS = 9
 
 
-def show(own: Visit, tries: list[Node | None]) -> Slide:
+def show(own: Visit) -> Slide:
     opens_on_example = own.run.model in presets.MODELS and has_default_text(own)
     is_example = own.choice("example", ["0", "1"], str(int(opens_on_example))) == "1"
     visit = example_visit(own, EXAMPLE) if is_example else own
@@ -52,7 +52,7 @@ def show(own: Visit, tries: list[Node | None]) -> Slide:
         " ask what it would predict.",
         picture,
         finding,
-        [*tries, switch],
+        [switch],
         {
             "answer": answer,
             "last_token": w.named(visit.token),

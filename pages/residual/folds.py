@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from inference.analyses.residual import Credit, additions, credit, lens, worked_norm
+from pages.residual.options import CENTRED
 from pages.residual.stream import norm_panel
 from ui.components import widgets as w
 from ui.components.tables import table
@@ -21,7 +22,7 @@ def parts_of(found: Credit) -> pd.DataFrame:
 
 
 def credit_for_target(visit: Visit) -> Credit:
-    return visit.ask(credit, visit.position, target(visit), visit.flag("centred"))
+    return visit.ask(credit, visit.position, target(visit), visit.read(CENTRED))
 
 
 def norm(visit: Visit) -> Node:

@@ -6,19 +6,20 @@ from inference.analyses.logits import likeliest
 from inference.analyses.residual import lens
 from inference.base.arrays import largest
 from pages.residual.folds import credit_for_target, parts_of
+from pages.residual.options import CENTRED
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.worked_examples import span_note
 from ui.state.page_visit import Slide, Visit
 from viz.arithmetic import printed, total
 from viz.charts import Series, candidate_bars, columns, grid, ranked_bars
-from viz.markup import Node
 from viz.numbers import fixed
 from viz.theme import axis, literal
 
 LENS_COLUMNS = 9
 
 
-def show_lens(visit: Visit, tries: list[Node | None]) -> Slide:
+def show_lens(visit: Visit) -> Slide:
     found, last = visit.ask(lens, visit.position), visit.info.n_layers - 1
     layers = sorted({round(x) for x in np.linspace(0, last, LENS_COLUMNS)} | {visit.layer})
     rows = range(len(found.rows))
@@ -67,16 +68,15 @@ def show_lens(visit: Visit, tries: list[Node | None]) -> Slide:
             w.note(window) if window else None,
         ),
         finding,
-        tries,
+        [],
         {
-            "shows_lens": True,
             "guess": w.named(guesses[visit.layer]),
             "answer": w.named(guesses[-1], "generated"),
         },
     )
 
 
-def show_credit(visit: Visit, tries: list[Node | None]) -> Slide:
+def show_credit(visit: Visit) -> Slide:
     found, layers = credit_for_target(visit), range(visit.info.n_layers)
     chosen, parts = found.chosen, parts_of(found)
     series = [
@@ -106,7 +106,7 @@ def show_credit(visit: Visit, tries: list[Node | None]) -> Slide:
     }
     terms = {name: printed(x, 4) for name, x in groups.items()}
     recorded = "Recorded" if abs(found.total - chosen.logit) < 1e-3 else "Recorded, before its cap"
-    recorded = "Recorded − mean logit" if visit.flag("centred") else recorded
+    recorded = "Recorded − mean logit" if visit.read(CENTRED) else recorded
     options = candidate_bars(
         visit.ask(likeliest, visit.position, 3, chosen.token.id), chosen.token.id
     )
@@ -147,9 +147,8 @@ def show_credit(visit: Visit, tries: list[Node | None]) -> Slide:
         " adds to it directly, with the final norm's divisor held fixed."
     )
     facts = {
-        "shows_credit": True,
         "answer": w.named(chosen.token, "generated"),
         "largest_part": top["part"].iloc[0],
     }
-    centred = w.toggle("Subtract the mean logit", "centred", visit.flag("centred"))
-    return Slide(lede, picture, finding, [*tries, centred], facts)
+    centred = controls.toggle(CENTRED, visit.read(CENTRED))
+    return Slide(lede, picture, finding, [centred], facts)

@@ -4,6 +4,8 @@ import numpy as np
 
 from inference.analyses.residual import additions, norm_sizes, worked_norm
 from inference.base.arrays import Array
+from pages.residual.options import DIMENSION
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.worked_examples import probability_when_scaled
 from ui.state.actions import use_edits
@@ -21,7 +23,7 @@ def _log_axis(title: str) -> Spec:
     return axis(f"{title} (log scale)", type="log", dtick="D2", minorloglabels="complete")
 
 
-def show_sum(visit: Visit, tries: list[Node | None]) -> Slide:
+def show_sum(visit: Visit) -> Slide:
     found, layer, edits = visit.ask(additions, visit.position), visit.layer, visit.run.edits
     before, after = found.before[layer, :STRIP], found.after[layer, :STRIP]
     attention, ffn = found.attention[layer, :STRIP], found.ffn[layer, :STRIP]
@@ -67,7 +69,7 @@ def show_sum(visit: Visit, tries: list[Node | None]) -> Slide:
             (". Attention adds a vector of length ", w.strong(by_attention, "attention")),
             (", and the FFN one of ", w.strong(by_ffn, "ffn"), f". The sum has length {leaving}."),
         ),
-        tries,
+        [],
         {
             "entering": entering,
             "by_attention": by_attention,
@@ -89,7 +91,7 @@ def _span(sizes: Array) -> str:
     return f"always {low}" if low == high else f"between {low} and {high}"
 
 
-def show_norm(visit: Visit, tries: list[Node | None]) -> Slide:
+def show_norm(visit: Visit) -> Slide:
     before, divided, after = visit.ask(norm_sizes, visit.position)
     layers, layer = range(len(before)), visit.layer
     series = [
@@ -116,14 +118,14 @@ def show_norm(visit: Visit, tries: list[Node | None]) -> Slide:
             w.strong(sizes["size_divided"], "attention"),
             ".",
         ),
-        tries,
+        [],
         {**sizes, "norm": visit.info.norm, "norm_input": _norm_input(visit)},
     )
 
 
 def norm_panel(visit: Visit) -> Node:
     info, found = visit.info, visit.ask(worked_norm, visit.layer, visit.position)
-    at = visit.index("dimension", info.d_model, 0)
+    at = visit.read(DIMENSION.below(info.d_model))
     x, mean = significant(found.stream[at], 5), significant(found.mean, 5)
     centred = (x - mean).significant(5) if found.mean else x
     square = significant(float(((found.stream.astype(np.float64) - found.mean) ** 2).mean()), 6)
@@ -142,6 +144,6 @@ def norm_panel(visit: Visit) -> Node:
             ("Recorded", fixed(found.normed[at], 4)),
             colour="attention",
         ),
-        w.slider("Dimension", "dimension", at, (0, info.d_model - 1, 1), eager=True),
+        controls.slider(DIMENSION, at, (0, info.d_model - 1, 1), eager=True),
         aside="number ÷ size × gain" + " + bias" * (found.bias is not None),
     )

@@ -3,28 +3,27 @@
 from dataclasses import replace
 
 from pages.rope import fading, learned, rotary, swap
-from ui.components import widgets as w
+from pages.rope.options import OPTIONS
 from ui.components.code_listing import code_fold
-from ui.state.page_visit import Fold, Page, Slide, Visit
-from viz.markup import Node, go
-
-VIEWS = {"positions": "Your text", "swap": "Swap the cat and the dog"}
+from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
+from viz.markup import Node
+from viz.markup import go as go
 
 
 def show(visit: Visit) -> Slide:
-    view = visit.choice("view", list(VIEWS))
-    own = fading.show if visit.is_linear else rotary.show if visit.info.rope else learned.show
-    slide = (swap.show if view == "swap" else own)(visit)
-    tabs = [
-        w.pill(text, go(view=None if name == "positions" else name, gap=None), name == view)
-        for name, text in VIEWS.items()
-    ]
+    slide = show_view(visit)
     facts = {
         "removed": visit.run.edits.no_positions,
         "starts_linear": visit.info.layers[0].linear,
         **slide.facts,
     }
-    return replace(slide, tries=[*tabs, *slide.tries], facts=facts)
+    return replace(slide, facts=facts)
+
+
+def _own_text(visit: Visit) -> Slide:
+    if visit.is_linear:
+        return fading.show(visit)
+    return rotary.show(visit) if visit.info.rope else learned.show(visit)
 
 
 def _numbers(visit: Visit) -> Node:
@@ -53,4 +52,9 @@ PAGE = Page(
         Fold("code", "The code", _code),
     ],
     pickers=("layer", "head"),
+    options=OPTIONS,
+    views=[
+        View("positions", "Your text", _own_text),
+        View("swap", "Swap the cat and the dog", swap.show),
+    ],
 )

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from inference.analyses.positions import learned_positions, shifted
+from pages.rope.options import SHIFT
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.state.page_visit import Slide, Visit
@@ -16,7 +18,7 @@ from viz.theme import axis
 def show(visit: Visit) -> Slide:
     info, found = visit.info, visit.ask(learned_positions, visit.position)
     room, is_removed = info.window - len(visit.tokens), visit.run.edits.no_positions
-    shift = visit.integer("shift", min(100, room), 0, room)
+    shift = visit.read(SHIFT.between(0, room, min(100, room)))
     moved = visit.ask(shifted, visit.layer, visit.head, visit.position, shift)
     reach = float(np.quantile(np.abs(found.table), 0.98))
     waves = dense_grid(
@@ -40,7 +42,7 @@ def show(visit: Visit) -> Slide:
     hint = "Run the model again, as if the text came later."
     right = w.panel(
         ("Scores of the query ", w.named(visit.token, "query")),
-        w.slider("Shift all", "shift", shift, (0, min(200, room), 1), hint, eager=True),
+        controls.slider(SHIFT, shift, (0, min(200, room), 1), hint, eager=True),
         w.chart(
             columns(both, keys, axis("score with this key")),
             "Attention scores before and after shifting all positions",

@@ -7,13 +7,13 @@ import pandas as pd
 
 from inference.analyses.positions import Rotation, rotated, rotation
 from inference.base.arrays import Array
+from pages.rope.options import GAP, KEY, SHIFT
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Node, el, go
 from viz.numbers import fixed
-
-FURTHEST = 100_000  # that a link may move a token
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,11 @@ class Pair:
 
 def _pair(visit: Visit) -> Pair:
     turn = visit.ask(rotation, visit.layer, visit.head, visit.position)
-    key = visit.index("key", len(visit.tokens), max(0, visit.position - 1))
+    key = visit.read(KEY.below(len(visit.tokens), max(0, visit.position - 1)))
     if key not in turn.keys:  # it was picked for another query
-        visit.options.pop("key", None)
+        visit.drop(KEY)
         key = turn.keys[max(0, len(turn.keys) - 2)]
-    shift, gap = (visit.integer(name, 0, 0, FURTHEST) for name in ("shift", "gap"))
-    return Pair(turn, turn.keys.index(key), shift, gap)
+    return Pair(turn, turn.keys.index(key), visit.read(SHIFT), visit.read(GAP))
 
 
 def show(visit: Visit) -> Slide:
@@ -124,8 +123,8 @@ def _controls(visit: Visit, pair: Pair) -> Node:
     later = "Pretend that {} came later."
     return w.panel(
         None,
-        w.slider("Shift all", "shift", pair.shift, (0, 200, 1), later.format("the whole text")),
-        w.slider("Move the query", "gap", pair.gap, (0, 50, 1), later.format("only this token")),
+        controls.slider(SHIFT, pair.shift, (0, 200, 1), later.format("the whole text")),
+        controls.slider(GAP, pair.gap, (0, 50, 1), later.format("only this token")),
         el(
             "div",
             w.note("Compare with the ", w.term("key"), " of:"),

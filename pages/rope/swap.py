@@ -7,7 +7,7 @@ import numpy as np
 from inference import Run
 from inference.analyses.example_runs import on_example
 from inference.analyses.positions import Reading, reading, score_with_first_word
-from pages.rope.rotary import FURTHEST
+from pages.rope.options import SHIFT
 from ui.components import widgets as w
 from ui.state import actions
 from ui.state.page_visit import Slide, Visit
@@ -35,7 +35,7 @@ def _focus(visit: Visit) -> tuple[int, int]:
 def _shift(visit: Visit) -> int:
     """The whole model runs again, so the sentences must still fit into its window."""
     room = max(0, visit.info.window - len(SENTENCES[0]))
-    return min(visit.integer("shift", 0, 0, FURTHEST), room)
+    return min(visit.read(SHIFT), room)
 
 
 def _side(visit: Visit, sentence: str) -> Side:

@@ -8,10 +8,13 @@ from inference.decoding.sampler import random_numbers
 from pages.sampler import folds, schema
 from pages.sampler.facts import facts
 from pages.sampler.folds import EXAMPLE, contenders, settings_of
+from pages.sampler.options import OPTIONS, RAFFLE
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.placeholders import part
 from ui.state import actions
+from ui.state.common_options import MIN_P, TEMPERATURE, TEMPERATURE_LAST, TOP_K, TOP_P
 from ui.state.page_visit import Fold, Page, Slide, Visit
 from viz.markup import Node, el, go
 
@@ -19,17 +22,9 @@ from viz.markup import Node, el, go
 def show(visit: Visit) -> Slide:
     folds.apply_new_bias(visit)
     schema.apply_requests(visit)
-    settings, example = visit.run.sampling, visit.options.get("example")
+    settings, example = visit.run.sampling, visit.read(RAFFLE)
     chart = part(visit, _chart)
-    words = (
-        w.row(
-            w.field(
-                "A made-up example: each word with its number of raffle tickets", "example", example
-            )
-        )
-        if example
-        else None
-    )
+    words = w.row(controls.field(RAFFLE, example)) if example else None
     greedy = settings.temperature == 0
     return Slide(
         "The model gives every token a probability. The sampler adjusts them, removes unlikely"
@@ -48,7 +43,7 @@ def show(visit: Visit) -> Slide:
             w.pill(
                 "Use a four-word example", go(example=None if example else EXAMPLE), bool(example)
             ),
-            w.toggle("Cut before temperature", "temperature_last", settings.temperature_last),
+            controls.toggle(TEMPERATURE_LAST, settings.temperature_last),
             w.unfold("Force valid JSON", "schema"),
             _as_drawn(visit)
             or (
@@ -62,19 +57,20 @@ def show(visit: Visit) -> Slide:
 
 
 def _sliders(settings: Sampling) -> Node:
-    sliders = {
-        "temperature": ((0, 2, 0.01), "Lower favours the likely tokens.", {0.0: "greedy"}),
-        "top_k": ((0, 40, 1), "Keep the k most likely tokens.", {0.0: "off"}),
-        "top_p": ((0, 1, 0.01), "Keep enough tokens to reach p.", {1.0: "off"}),
-        "min_p": ((0, 1, 0.01), "Keep those at least p × the top.", {0.0: "off"}),
-    }
-
-    def slider(name: str) -> Node:
-        part_name = name.replace("_", "-")
-        control = w.slider(part_name.capitalize(), name, getattr(settings, name), *sliders[name])
-        return w.target(part_name, control)
-
-    return w.target("sliders", w.panel(None, map(slider, sliders)))
+    sliders = (
+        (TEMPERATURE, 2, 0.01, "Lower favours the likely tokens.", {0.0: "greedy"}),
+        (TOP_K, 40, 1, "Keep the k most likely tokens.", {0.0: "off"}),
+        (TOP_P, 1, 0.01, "Keep enough tokens to reach p.", {1.0: "off"}),
+        (MIN_P, 1, 0.01, "Keep those at least p × the top.", {0.0: "off"}),
+    )
+    drawn = [
+        w.target(
+            option.label.lower(),
+            controls.slider(option, getattr(settings, option.name), (0, high, step), hint, words),
+        )
+        for option, high, step, hint, words in sliders
+    ]
+    return w.target("sliders", w.panel(None, drawn))
 
 
 def _chart(visit: Visit) -> Node:
@@ -95,7 +91,7 @@ def _chart(visit: Visit) -> Node:
         ],
         "random": random_numbers(settings.seed, field.step + 1)[-1],
         "draw": field.step,
-        "source": "From the tickets" if visit.options.get("example") else "From the model",
+        "source": "From the tickets" if visit.read(RAFFLE) else "From the model",
         "adjustments": ", ".join(name for name, is_on in adjustments.items() if is_on),
     }
     alt = "Each token's probability after every step of the sampler, and the raffle"
@@ -138,4 +134,5 @@ PAGE = Page(
             ),
         ),
     ],
+    options=OPTIONS,
 )

@@ -11,10 +11,13 @@ from inference.analyses.sampling import Field, example_field, field, many_draws
 from inference.base.arrays import softmax
 from inference.decoding.sampler import stages
 from inference.run.sampling import BANNED, parse_bias
+from pages.sampler.options import AMOUNT, BIASED, RAFFLE, THOUSAND
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.components.worked_examples import typed_token
 from ui.state import actions
+from ui.state.common_options import PENALTY, SEED
 from ui.state.page_visit import RedirectError, Visit
 from viz.charts import Series, columns
 from viz.markup import Go, Node, go
@@ -26,21 +29,21 @@ DRAWS = 1000
 
 
 def contenders(visit: Visit) -> Field:
-    if text := visit.options.get("example"):
+    if text := visit.read(RAFFLE):
         return example_field(text)
     return visit.ask(field, visit.position)
 
 
 def settings_of(visit: Visit) -> Sampling:
     """The example has no token ids and no text, so the settings that need them do not apply."""
-    if visit.options.get("example"):
+    if visit.read(RAFFLE):
         return replace(visit.run.sampling, logit_bias=(), repetition_penalty=1.0, schema="")
     return visit.run.sampling
 
 
 def many(visit: Visit) -> Node:
     found = contenders(visit)
-    earlier = visit.integer("thousand", 0, 0, 10**6)
+    earlier = visit.read(THOUSAND)
     wins, expected = many_draws(found, settings_of(visit), DRAWS, earlier * DRAWS)
     rows, labels = list(found.rows), [literal(found.labels[at]) for at in found.rows]
     heights = [[*x[rows], x.sum() - x[rows].sum()] for x in (expected, wins)]
@@ -72,13 +75,13 @@ def many(visit: Visit) -> Node:
 
 
 def apply_new_bias(visit: Visit) -> None:
-    token = typed_token(visit, "biased")
+    token = typed_token(visit, BIASED)
     if token is not None:
         try:
-            entry = parse_bias([f"{token}={visit.options.get('amount') or 'ban'}"])
+            entry = parse_bias([f"{token}={visit.read(AMOUNT)}"])
             change = _with_bias(dict(visit.run.sampling.logit_bias + entry))
         except InputError as error:
-            visit.refuse("amount", str(error))
+            visit.refuse(AMOUNT.name, str(error))
         else:
             raise RedirectError(change)
 
@@ -104,20 +107,13 @@ def more_settings(visit: Visit) -> Node:
             " logit. A ban sets that logit to −∞, so the token cannot be drawn."
         ),
         w.note("The made-up example has no text and no token ids, so only the seed applies to it.")
-        if visit.options.get("example")
+        if visit.read(RAFFLE)
         else None,
         w.row(
-            w.field("Seed", "seed", settings.seed, width=110),
-            w.field(
-                "Repetition penalty",
-                "repetition_penalty",
-                f"{settings.repetition_penalty:g}",
-                width=140,
-            ),
-            w.field(
-                "Bias: a number, or ban", "amount", visit.options.get("amount", "ban"), width=160
-            ),
-            w.field("Token to bias (Enter adds it)", "biased", "", "·window or #260", width=240),
+            controls.field(SEED, settings.seed, width=110),
+            controls.field(PENALTY, settings.repetition_penalty, width=140),
+            controls.field(AMOUNT, visit.read(AMOUNT), width=160),
+            controls.field(BIASED, "", "·window or #260", width=240),
         ),
         w.row(removers, w.pill("Remove all", go(logit_bias=None))) if removers else None,
     )

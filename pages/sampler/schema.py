@@ -10,11 +10,14 @@ from inference.analyses.generation import next_draws
 from inference.analyses.sampling import constraints
 from inference.decoding.schema import read_schema, without_extra_keys
 from inference.text.token import joined
+from pages.sampler.options import SCHEMA_FILE, WRITE_JSON
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.endings import ending
 from ui.components.placeholders import part
 from ui.components.tables import table
 from ui.state import actions
+from ui.state.common_options import SCHEMA, UNTIL
 from ui.state.page_visit import RedirectError, Visit
 from viz.charts import Series, columns, token_axis
 from viz.markup import Node, el, go
@@ -36,14 +39,14 @@ LENGTH = 128  # tokens per click
 
 
 def apply_requests(visit: Visit) -> None:
-    if (text := visit.upload("schema_file", "The schema file")) is not None:
+    if (text := visit.read_file(SCHEMA_FILE)) is not None:
         raise RedirectError(go(schema=text))
-    if visit.flag("write_json"):
+    if visit.read(WRITE_JSON):
         start = replace(visit.run.sampling, schema=visit.run.sampling.schema or EXAMPLE)
         try:  # a schema that is refused must not cost the present output
             visit.ask_about(replace(visit.run, draws=(), sampling=start), next_draws, 1)
         except InputError as error:
-            visit.refuse("write_json", str(error))
+            visit.refuse(WRITE_JSON.name, str(error))
             return
         fresh = go(schema=start.schema, until=LENGTH, example=None, write_json=None)
         raise RedirectError(actions.rewind(visit.run, 0) | fresh)
@@ -59,14 +62,14 @@ def structured_output(visit: Visit) -> Node:
             " token that would break it gets the logit −∞, so it cannot be picked. When the JSON is"
             " complete, only a stop token is left."
         ),
-        w.area("JSON schema", "schema", schema, 3, EXAMPLE),
+        controls.area(SCHEMA, schema, 3, EXAMPLE),
         _notes(schema),
         w.row(
             w.pill(f"▶ {verb} {'this schema' if schema else 'the example'}", go(write_json=1)),
-            w.upload("Open a schema file", "schema_file"),
+            controls.upload(SCHEMA_FILE, "Open a schema file"),
             w.pill("Remove the schema", go(schema=None)) if schema else None,
         ),
-        part(visit, _steps) if "until" not in visit.options else w.formula(visit.outline.output),
+        part(visit, _steps) if not visit.has(UNTIL) else w.formula(visit.outline.output),
     )
 
 

@@ -1,32 +1,17 @@
 """A small server: who is in each pass, where the cache lives, and how long each user waits."""
 
-from dataclasses import replace
-
 from pages.serving import folds, memory, passes, times
-from ui.components import widgets as w
+from pages.serving.options import OPTIONS
 from ui.components.code_listing import code_fold
-from ui.state.page_visit import Fold, Page, Slide, Visit
-
-VIEWS = {
-    "schedule": ("The schedule", passes.show),
-    "memory": ("Compare memory", memory.show),
-    "times": ("Compare times", times.by_policy),
-    "chunks": ("A long prompt", times.chunked),
-}
-
-
-def show(visit: Visit) -> Slide:
-    view = visit.choice("view", list(VIEWS))
-    slide = VIEWS[view][1](visit)
-    tabs = w.tabs("view", {name: text for name, (text, _) in VIEWS.items()}, view)
-    return replace(slide, tries=[tabs, *slide.tries])
-
+from ui.state.page_visit import Fold, Page, View, show_view
+from ui.state.page_visit import Slide as Slide
+from ui.state.page_visit import Visit as Visit
 
 PAGE = Page(
     "serving",
     "Serving",
     "How does one model serve many people at once?",
-    show,
+    show_view,
     [
         Fold("waits", "Who waited, and why", folds.waits),
         Fold("check", "Run these settings on the real model", folds.check),
@@ -41,5 +26,11 @@ PAGE = Page(
             "serving.batched_model:BatchedModel.attend",
         ),
     ],
-    lasting=("batching", "memory", "gap", "batch", "block", "pool", "chunk", "own"),
+    options=OPTIONS,
+    views=[
+        View("schedule", "The schedule", passes.show),
+        View("memory", "Compare memory", memory.show),
+        View("times", "Compare times", times.by_policy),
+        View("chunks", "A long prompt", times.chunked),
+    ],
 )

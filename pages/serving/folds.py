@@ -7,7 +7,7 @@ from inference.text.token import joined
 from pages.serving import settings as server
 from pages.serving.figures import REASONS, passes_of
 from pages.serving.memory import CANNOT_SHARE
-from pages.serving.settings import BATCHINGS, MEMORIES
+from pages.serving.options import BATCHING, MEMORY
 from pages.serving.times import CALCULATED
 from ui.components import widgets as w
 from ui.components.tables import table
@@ -20,14 +20,15 @@ from viz.numbers import milliseconds
 def _in_force(settings: server.Settings) -> str:
     policy = settings.policy
     return (
-        f"Memory: {MEMORIES[policy.memory].lower()}. Arrival gap: {settings.gap}. Batch limit:"
-        f" {policy.batch_limit}. Block size: {policy.block_size}. Pool size: {policy.pool_size}."
+        f"Memory: {MEMORY.choices[policy.memory].lower()}. Arrival gap: {settings.gap}."
+        f" Batch limit: {policy.batch_limit}. Block size: {policy.block_size}."
+        f" Pool size: {policy.pool_size}."
     )
 
 
 def waits(visit: Visit) -> Node:
     settings, rows = server.read(visit), []
-    for batching, name in reversed(BATCHINGS.items()):
+    for batching, name in reversed(BATCHING.choices.items()):
         schedule = settings.replay(batching=batching)
         times = schedule.times(visit.info)
         for request, text in enumerate(settings.recording.texts):
@@ -72,7 +73,7 @@ def check(visit: Visit) -> Node:
         w.sums(
             (f"Each request alone, {passes_of(alone.passes)}", milliseconds(alone.seconds)),
             (
-                f"{BATCHINGS[settings.policy.batching]}, {passes_of(together.passes)}",
+                f"{BATCHING.choices[settings.policy.batching]}, {passes_of(together.passes)}",
                 milliseconds(together.seconds),
             ),
             colour="generated",

@@ -5,7 +5,7 @@ from inference.serving.schedule import Schedule
 from pages.serving import figures as pictures
 from pages.serving import settings as server
 from pages.serving.figures import passes_of
-from pages.serving.settings import MEMORIES
+from pages.serving.options import MEMORY
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Node, el
@@ -18,15 +18,15 @@ CANNOT_SHARE = (
 
 def show(visit: Visit) -> Slide:
     settings = server.read(visit)
-    ways = list(MEMORIES)[: None if can_share(visit.info) else -1]
+    ways = list(MEMORY.choices)[: None if can_share(visit.info) else -1]
     schedules = {way: settings.replay(memory=way) for way in ways}
     longest = max(len(schedule.passes) for schedule in schedules.values())
     at = server.current_pass(visit, 0, longest)
     panels = [_panel(schedule, at, longest) for schedule in schedules.values()]
     if not can_share(visit.info):
-        panels.append(w.panel(MEMORIES["shared"], w.say(CANNOT_SHARE)))
+        panels.append(w.panel(MEMORY.choices["shared"], w.say(CANNOT_SHARE)))
     picture = w.stack(
-        server.controls(server.batching_choices(settings), server.stepper(visit, at, longest)),
+        server.control_bar(server.batching_choices(settings), server.stepper(visit, at, longest)),
         el("div.memory-ways", w.columns("1fr 1fr 1fr", panels)),
         server.sliders(settings),
     )
@@ -59,7 +59,7 @@ def _waste(schedule: Schedule) -> str:
 
 
 def _panel(schedule: Schedule, at: int, longest: int) -> Node:
-    policy, name = schedule.policy, MEMORIES[schedule.policy.memory]
+    policy, name = schedule.policy, MEMORY.choices[schedule.policy.memory]
     is_over = at >= len(schedule.passes)
     held, filled = schedule.slots(at)
     most = max(schedule.slots(each)[0] for each in range(len(schedule.passes)))

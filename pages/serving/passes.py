@@ -35,7 +35,9 @@ def show(visit: Visit) -> Slide:
         server.sliders(settings),
     )
     picture = w.stack(
-        server.controls(server.batching_choices(settings), server.memory_choices(visit, settings)),
+        server.control_bar(
+            server.batching_choices(settings), server.memory_choices(visit, settings)
+        ),
         w.columns("2fr 1.15fr", left, w.target("pool", _pool(visit, schedule, texts, at))),
     )
     counts = {name: len(each.passes) for name, each in schedules.items()}

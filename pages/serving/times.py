@@ -6,7 +6,8 @@ from inference.serving.schedule import Times
 from inference.sizing.devices import LAPTOP
 from pages.serving import figures as pictures
 from pages.serving import settings as server
-from pages.serving.settings import BATCHINGS
+from pages.serving.options import BATCHING, CHUNK
+from ui.components import controls
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Node, el
@@ -16,7 +17,7 @@ CALCULATED = (
     f"Times are calculated for an example laptop: {LAPTOP.bandwidth / 1e9:g} GB/s,"
     f" {LAPTOP.flops / 1e9:g} GFLOP/s."
 )
-CHUNK, LONG_ARRIVAL = 24, 6  # tokens; passes after the two short requests
+LONG_ARRIVAL = 6  # passes after the two short requests
 
 
 def throughput(times: Times, n_tokens: int) -> str:
@@ -26,7 +27,7 @@ def throughput(times: Times, n_tokens: int) -> str:
 
 def by_policy(visit: Visit) -> Slide:
     settings = server.read(visit)
-    schedules = {batching: settings.replay(batching=batching) for batching in BATCHINGS}
+    schedules = {batching: settings.replay(batching=batching) for batching in BATCHING.choices}
     times = {batching: each.times(visit.info) for batching, each in schedules.items()}
     end = max(each.total for each in times.values())
     n_tokens = sum(map(len, settings.recording.replies))
@@ -59,7 +60,7 @@ def by_policy(visit: Visit) -> Slide:
                 )
             ],
         )
-        for key, name in BATCHINGS.items()
+        for key, name in BATCHING.choices.items()
     ]
     head = el(
         "div.policy.heads",
@@ -67,7 +68,7 @@ def by_policy(visit: Visit) -> Slide:
         [el("div", el("b", title), el("small", unit)) for title, unit in heads],
     )
     picture = w.stack(
-        server.controls(server.memory_choices(visit, settings), el("span.note", CALCULATED)),
+        server.control_bar(server.memory_choices(visit, settings), el("span.note", CALCULATED)),
         el("div.policies", head, rows, data_part="timeline"),
         server.sliders(settings),
     )
@@ -88,7 +89,7 @@ def by_policy(visit: Visit) -> Slide:
 
 def chunked(visit: Visit) -> Slide:
     recording = visit.ask_about(server_run(visit.run), recorded, WITH_LONG_PROMPT)
-    chunk, n_long = visit.integer("chunk", CHUNK, 4, 512), len(recording.requests[-1].prompt)
+    chunk, n_long = visit.read(CHUNK), len(recording.requests[-1].prompt)
     room = 3 * (recording.longest + Policy.block_size)
     whole, pieces = (
         recording.replay(Policy(memory="paged", pool_size=room, chunk=size), LONG_ARRIVAL)
@@ -109,7 +110,7 @@ def chunked(visit: Visit) -> Slide:
     picture = w.stack(
         el(
             "div.chunk-slider",
-            w.slider("Tokens per chunk", "chunk", chunk, (8, 192, 8), eager=True),
+            controls.slider(CHUNK, chunk, (8, 192, 8), eager=True),
             el("span.note", f"Dark: prefill. Light: decode. {CALCULATED}"),
         ),
         w.target("timeline", side("The long prompt in one pass", before, False)),

@@ -5,46 +5,39 @@ from dataclasses import replace
 from inference import DEFAULT_MODEL, InputError
 from inference.base.errors import ConsentNeededError
 from inference.session.speculating import LOOKUP
+from pages.speculation.options import DRAFT, OPTIONS, TEXT
 from pages.speculation.passes import pass_by_pass
 from pages.speculation.same_output import same_output
 from pages.speculation.speed import speed
 from pages.speculation.verdict import every_guess
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.placeholders import consent
 from ui.state import actions
-from ui.state.page_visit import Fold, Page, Slide, Visit
+from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
 from ui.state.presets import short_name
 from viz.markup import Node, el, go
 
 LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"  # the default model can draft for it
-VIEWS = {
-    "passes": ("The passes", pass_by_pass),
-    "speed": ("The speed-up", speed),
-    "same": ("Draw 1,000 times", same_output),
-}
 AFRESH = go(guess=None, shown=None, passes=None)
 
 
 def show(visit: Visit) -> Slide:
-    view, drafter = visit.choice("view", list(VIEWS)), visit.options.get("draft") or LOOKUP
+    drafter = visit.read(DRAFT) or LOOKUP
     try:
-        slide = VIEWS[view][1](visit)
+        slide = show_view(visit)
     except InputError as error:
         if drafter == LOOKUP:
             raise
         return _refused(error)
-    loses = visit.options.get("text") == "loses"
+    loses = visit.read(TEXT) == "loses"
     tries = [
-        *(
-            w.pill(title, go(view=name, shown=None), name == view)
-            for name, (title, _) in VIEWS.items()
-        ),
         *slide.tries,
         w.pill("A text where it loses", AFRESH | go(text=None if loses else "loses"), loses, "key"),
         _other_drafter(visit, drafter),
     ]
-    return replace(slide, tries=tries, facts={**slide.facts, f"shows_{view}": True})
+    return replace(slide, tries=tries)
 
 
 def _refused(error: InputError) -> Slide:
@@ -70,9 +63,7 @@ def _other_drafter(visit: Visit, drafter: str) -> Node | None:
 
 
 def _drafter(visit: Visit) -> Node:
-    name = w.field(
-        "Drafter", "draft", visit.options.get("draft"), "lookup, or a model", 420, AFRESH
-    )
+    name = controls.field(DRAFT, visit.read(DRAFT), "lookup, or a model", 420, AFRESH)
     return w.stack(
         w.say(
             "Prompt lookup needs no second model and takes almost no time, but it can only repeat"
@@ -104,5 +95,10 @@ PAGE = Page(
             "decoding.rollback:Rewindable.roll_back",
         ),
     ],
-    lasting=("draft", "length", "acceptance", "guesses", "cost"),
+    options=OPTIONS,
+    views=[
+        View("passes", "The passes", pass_by_pass),
+        View("speed", "The speed-up", speed, is_slow=True),
+        View("same", "Draw 1,000 times", same_output),
+    ],
 )

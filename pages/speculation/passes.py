@@ -6,7 +6,8 @@ from inference.analyses.speculation import Guessed, Pass
 from inference.session.speculating import LOOKUP
 from inference.text.token import joined
 from pages.speculation.figures import tokens_curve
-from pages.speculation.setting import LONGEST, MOST_PASSES, PASSES, Setting, setting, which_text
+from pages.speculation.options import GUESS, LONGEST, MOST_PASSES, PASSES, SHOWN
+from pages.speculation.setting import Setting, setting, which_text
 from pages.speculation.verdict import verdict, verdict_on
 from ui.components import widgets as w
 from ui.state.page_visit import Slide, Visit
@@ -20,8 +21,8 @@ PLAY_SECONDS = 1.4
 def pass_by_pass(visit: Visit) -> Slide:
     it = setting(visit)
     total = len(it.history.passes)
-    shown = min(visit.integer("shown", total, 1, MOST_PASSES), total)
-    if "shown" in visit.options:
+    shown = min(visit.read(SHOWN.with_default(total)), total)
+    if visit.has(SHOWN):
         visit.next_step = (go(shown=shown + 1 if shown + 1 < total else None), PLAY_SECONDS)
     passes, number = it.history.passes[:shown], _selected(visit, it, shown)
     n_tokens, n_accepted = sum(x.n_tokens for x in passes), sum(x.n_accepted for x in passes)
@@ -102,7 +103,7 @@ def _selected(visit: Visit, it: Setting, shown: int) -> int | None:
         return visible[-1]
     first = next((n for n in visible if verdict_on(it.guess(n)[1]) == "rejected"), 0)
     # Other settings give fewer guesses, which is no reason for a message.
-    return min(visit.integer("guess", first, 0, MOST_PASSES * LONGEST), visible[-1])
+    return min(visit.read(GUESS.with_default(first)), visible[-1])
 
 
 def _source(it: Setting, one: Pass) -> Node:

@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from inference import InputError, Run
 from inference.analyses.speculation import Guessed, History, Pass, history
 from inference.run import DEFAULT_PROMPT
-from inference.session.speculating import DRAFT_LENGTH, LOOKUP
+from inference.session.speculating import LOOKUP
+from pages.speculation.options import DRAFT, LENGTH, PASS_COUNT, TEXT
 from ui.components import widgets as w
 from ui.state import actions
 from ui.state.page_visit import Visit
 from ui.state.presets import short_name
 from viz.markup import Node, go
 
-PASSES, MOST_PASSES = 6, 60
-LONGEST = 8  # guesses that fit into a row
 EXAMPLES = {
     "wins": (
         "On Monday, Anna took the early train to work and read a book. On Tuesday, Anna took the"
@@ -47,9 +46,9 @@ class Setting:
 
 def setting(visit: Visit) -> Setting:
     """Without a choice, an example stands in for a text in which lookup finds nothing to copy."""
-    drafter = visit.options.get("draft", "").strip() or LOOKUP
-    length = visit.integer("length", DRAFT_LENGTH, 1, LONGEST)
-    count = visit.integer("passes", PASSES, 1, MOST_PASSES)
+    drafter = visit.read(DRAFT).strip() or LOOKUP
+    length = visit.read(LENGTH)
+    count = visit.read(PASS_COUNT)
 
     def on(text: str) -> Setting:
         run = visit.run.rewound(0) if visit.outline.stop_reason else visit.run
@@ -59,7 +58,7 @@ def setting(visit: Visit) -> Setting:
             run, text, drafter, length, visit.ask_about(run, history, drafter, length, count)
         )
 
-    if not (text := visit.choice("text", ["own", *EXAMPLES], "")):
+    if not (text := visit.read(TEXT)):
         is_untouched = visit.run.prompt == DEFAULT_PROMPT and not (
             visit.run.messages or visit.run.draws
         )

@@ -4,7 +4,9 @@ from inference.analyses.speculation import Race, race
 from inference.sizing.speculation import tokens_per_pass
 from pages.quantization.common import figures
 from pages.speculation.figures import speed_curves
-from pages.speculation.setting import LONGEST, Setting, setting, which_text
+from pages.speculation.options import ACCEPTANCE, COST, GUESSES, LONGEST
+from pages.speculation.setting import Setting, setting, which_text
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.state.page_visit import Slide, Visit
@@ -14,8 +16,8 @@ from viz.numbers import plural
 
 def speed(visit: Visit) -> Slide:
     it = setting(visit)
-    rate, cost = round(visit.share("acceptance", 0.8), 2), round(visit.share("cost", 0), 2)
-    length = visit.integer("guesses", it.length, 1, LONGEST)
+    rate, cost = round(visit.read(ACCEPTANCE), 2), round(visit.read(COST), 2)
+    length = visit.read(GUESSES.with_default(it.length))
     tokens = f"{tokens_per_pass(rate, length):.2f}"
     gain = float(tokens) / (length * cost + 1)
     how = f"(1 − {rate:.2f}^{length + 1}) ÷ (1 − {rate:.2f})" if rate < 1 else f"{length} + 1"
@@ -25,15 +27,9 @@ def speed(visit: Visit) -> Slide:
     )
     sliders = el(
         "div.formula-sliders",
-        w.slider(
-            "Acceptance", "acceptance", rate, (0, 1, 0.01), "share of guesses kept", eager=True
-        ),
-        w.slider(
-            "Draft length", "guesses", length, (1, LONGEST, 1), "guesses per pass", eager=True
-        ),
-        w.slider(
-            "Drafter's cost", "cost", cost, (0, 1, 0.01), "of one guess, in passes", eager=True
-        ),
+        controls.slider(ACCEPTANCE, rate, (0, 1, 0.01), "share of guesses kept", eager=True),
+        controls.slider(GUESSES, length, (1, LONGEST, 1), "guesses per pass", eager=True),
+        controls.slider(COST, cost, (0, 1, 0.01), "of one guess, in passes", eager=True),
     )
     calculated = w.stack(
         sliders,

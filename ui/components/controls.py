@@ -72,5 +72,5 @@ def toggle(option: Flag, on: bool, colour: str = "ink") -> Node:
     return w.pill(option.label, Go({option.name: value}), on, colour)
 
 
-def upload(option: File, text: str) -> Node:
-    return w.upload(text, option.name)
+def upload(option: File, text: str, several: bool = False) -> Node:
+    return w.upload(text, option.name, several)

@@ -13,6 +13,8 @@ from inference.base.arrays import Array, window
 from inference.run import DEFAULT_PROMPT
 from ui.components import widgets as w
 from ui.components.tables import table
+from ui.state.common_options import TARGET
+from ui.state.options import Text
 from ui.state.page_visit import Visit
 from viz.arithmetic import Printed, printed
 from viz.markup import Child, Go, Node, el
@@ -120,7 +122,7 @@ def span_note(shown: range, total: int) -> str:
 def target(visit: Visit) -> int:
     """The vocabulary entry to explain: the visitor's pick, or else the likeliest next token."""
     best = visit.ask(likeliest, visit.position, 1)[0].token.id
-    return visit.index("target", visit.info.vocab_size, best)
+    return visit.read(TARGET.below(visit.info.vocab_size, best))
 
 
 def probability_when_scaled(visit: Visit, part: int | str, factor: float) -> str:
@@ -133,16 +135,16 @@ def probability_when_scaled(visit: Visit, part: int | str, factor: float) -> str
     return percent(visit.ask_about(scaled, likeliest, visit.position, 1, best)[0].probability)
 
 
-def typed_token(visit: Visit, name: str) -> int | None:
-    """The id of a token that was just typed into the field `name`."""
-    if not visit.options.get(name):
+def typed_token(visit: Visit, option: Text) -> int | None:
+    """The id of a token that was just typed into this field."""
+    if not visit.has(option):
         return None
     try:
-        first, *more = visit.ask(spelled, visit.options[name])
+        first, *more = visit.ask(spelled, visit.read(option))
     except InputError as error:
-        visit.refuse(name, str(error))
+        visit.refuse(option.name, str(error))
         return None
-    del visit.options[name]
+    visit.drop(option)
     if more:
         pieces = " ".join(token.label for token in [first, *more][:8])
         visit.notices.append(

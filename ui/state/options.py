@@ -33,6 +33,10 @@ class Option(Generic[T]):
     def parse(self, text: str) -> T:
         raise NotImplementedError
 
+    def is_given(self, text: str | None) -> bool:
+        """An emptied field asks for the default."""
+        return bool(text and text.strip())
+
     def format(self, value: T) -> str:
         """As a field shows it. `parse` reads that back."""
         return str(value)
@@ -44,6 +48,10 @@ class Option(Generic[T]):
 @dataclass(frozen=True)
 class Text(Option[str]):
     default: str = ""
+    may_be_empty: bool = field(default=False, kw_only=True)
+
+    def is_given(self, text: str | None) -> bool:
+        return text is not None if self.may_be_empty else bool(text)
 
     def parse(self, text: str) -> str:
         return text
@@ -52,6 +60,8 @@ class Text(Option[str]):
 @dataclass(frozen=True)
 class File(Text):
     """A file that was just chosen, in base64. `Visit.read_file` gives its text."""
+
+    may_be_empty: bool = field(default=True, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -76,10 +86,10 @@ class Choice(Option[str]):
     def format(self, value: str) -> str:
         return self.choices.get(value, value)
 
-    def among(self, choices: Iterable[str], default: str | None = None) -> Self:
+    def among(self, choices: Iterable[object], default: str | None = None) -> Self:
         """With the choices that this run allows. Without a default, the first of them is that."""
         titles = choices if isinstance(choices, Mapping) else self.choices
-        allowed = {key: titles.get(key, key) for key in choices}
+        allowed = {key: titles.get(key, key) for key in map(str, choices)}
         first = self.default if self.default in allowed else next(iter(allowed))
         return replace(self, choices=allowed, default=first if default is None else default)
 
@@ -116,6 +126,10 @@ class Numeric(Option[N]):
 class Integer(Numeric[int]):
     def format(self, value: int) -> str:
         return f"{value:,}"
+
+    def as_choice(self, values: Iterable[int]) -> Choice:
+        """For a menu or a row of buttons."""
+        return Choice(self.name, self.label).among(values)
 
     def _number(self, text: str) -> int:
         return parse_integer(text, self.label)
@@ -156,6 +170,3 @@ class Share(Numeric[float]):
     def _number(self, text: str) -> float:
         share = parse_share(text, self.label)
         return share / 100 if share > 1 and "%" not in text else share
-
-
-LAYER, HEAD, TOKEN = (Index(name, name.capitalize()) for name in ("layer", "head", "token"))

@@ -16,9 +16,10 @@ from inference.engine import Engine
 from inference.model.info import ModelInfo
 from inference.text.token import Token
 from ui.state.browser_store import BrowserStore
+from ui.state.common_options import HEAD, LAYER, TOKEN
 from ui.state.link import Params, write_link
 from ui.state.measurements import TICKETS, now
-from ui.state.options import HEAD, LAYER, TOKEN, Choice, File, Option
+from ui.state.options import Choice, File, Option
 from ui.state.presets import FIRST_LOOK
 from ui.state.uploads import OwnUploads
 from viz.markup import Child, Go, Node, go
@@ -150,12 +151,16 @@ class Visit:
         return value
 
     def has(self, option: Option[Any]) -> bool:
-        return bool(self.options.get(option.name, "").strip())
+        return option.is_given(self.options.get(option.name))
 
     def take(self, option: Option[R]) -> R | None:
         """For a request that is carried out once: read it, and remove it from the link."""
-        value = self.read(option) if option.name in self.options else None
-        return value if self.options.pop(option.name, None) is not None else None
+        text = self.options.pop(option.name, None)
+        try:
+            return option.parse(text) if text is not None and option.is_given(text) else None
+        except InputError as error:
+            self.notices.append(str(error))
+            return None
 
     def drop(self, *options: Option[Any]) -> None:
         for option in options:
@@ -296,7 +301,7 @@ class Page:
             return self.show(visit)
         visit.view = self._chosen_view(visit)
         slide = self.show(visit)
-        return replace(slide, facts={**slide.facts, f"shows_{visit.view.name}": True})
+        return replace(slide, facts={f"shows_{visit.view.name}": True, **slide.facts})
 
     def to_view(self, view: View) -> Go:
         dropped = dict.fromkeys(option.name for option in self.options if option.per_view)

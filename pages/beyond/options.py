@@ -1,0 +1,15 @@
+"""What the link may say about the beyond page."""
+
+from inference.analyses import recordings
+from inference.beyond.guest import MAX_TOKENS
+from ui.state.options import Choice, File, Index, Integer, Text
+
+SENTENCE = Text("sentence", "A sentence with one blank (___)", recordings.SENTENCE, lasting=True)
+REQUEST = Text("request", "A request", recordings.REQUEST, lasting=True)
+LENGTH = Integer("length", "The length", MAX_TOKENS, MAX_TOKENS, 10 * MAX_TOKENS, lasting=True)
+SOUND = File("sound", "The sound", lasting=True)
+# These models have layers and heads of their own, apart from those of the run.
+DEPTH = Index("depth", "Layer", high=999, lasting=True, per_view=True)
+GUEST_HEAD = Choice("guest_head", "Head", lasting=True, per_view=True)
+ROW = Index("row", "Row", high=999, lasting=True, per_view=True)
+OPTIONS = (SENTENCE, REQUEST, LENGTH, SOUND, DEPTH, GUEST_HEAD, ROW)

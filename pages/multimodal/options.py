@@ -1,0 +1,28 @@
+"""What the link may say about the multimodal page."""
+
+from ui.state.options import Choice, File, Index, Text
+
+PICTURE_FILE = File("picture_file", "The picture")
+QUESTION = Text("question", "Question")
+WHICH = Index("which", "Picture")
+SQUARE = Index("square", "Square")
+WORD = Index("word", "Token of the answer")
+HEADS = Choice("heads", "Head")
+COVER = Text("cover", "The cover")
+SOUND_FILE = File("sound_file", "The sound")
+CLIP = Text("clip", "The uploaded sound", lasting=True)
+FRAME = Index("frame", "Frame", lasting=True)
+WORDS = Text("words", "The words that are said", may_be_empty=True, lasting=True)
+OPTIONS = (
+    PICTURE_FILE,
+    QUESTION,
+    WHICH,
+    SQUARE,
+    WORD,
+    HEADS,
+    COVER,
+    SOUND_FILE,
+    CLIP,
+    FRAME,
+    WORDS,
+)

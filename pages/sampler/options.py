@@ -1,0 +1,11 @@
+"""What the link may say about the sampler page."""
+
+from ui.state.options import File, Flag, Integer, Text
+
+RAFFLE = Text("example", "A made-up example: each word with its number of raffle tickets")
+THOUSAND = Integer("thousand", "The thousands of draws before these", 0, 0, 10**6)
+AMOUNT = Text("amount", "Bias: a number, or ban", "ban")
+BIASED = Text("biased", "Token to bias (Enter adds it)")
+SCHEMA_FILE = File("schema_file", "The schema file")
+WRITE_JSON = Flag("write_json", "Generate with the schema")
+OPTIONS = (RAFFLE, THOUSAND, AMOUNT, BIASED, SCHEMA_FILE, WRITE_JSON)
