@@ -5,6 +5,7 @@ import { halt, sharedLink } from "./navigation.js"
 import { bringBack, forgetReplaced } from "./replaced_text.js"
 import { save } from "./saving.js"
 import { play, record } from "./sound.js"
+import { local } from "./storage.js"
 import { toggleTheme } from "./theme.js"
 
 export const NO_LETTERS = "tokenwalk-no-letter-keys"
@@ -54,12 +55,11 @@ const COMMANDS = {
 export const runCommand = (root, data) => COMMANDS[data.do](root, data)
 
 function setStored(name, isSet) {
-  if (isSet) localStorage.setItem(name, "1")
-  else localStorage.removeItem(name)
+  local.set(name, isSet ? "1" : null)
   return isSet
 }
 
-const toggleStored = (name) => setStored(name, !localStorage.getItem(name))
+const toggleStored = (name) => setStored(name, !local.get(name))
 
 /** The clipboard API needs HTTPS, which a classroom address does not have. */
 function copy(root, value, what) {

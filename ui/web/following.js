@@ -3,6 +3,7 @@ import { ownParams, withoutOwn } from "./link.js"
 import { show } from "./main.js"
 import { go, isBusy, same, state } from "./navigation.js"
 import { send } from "./room_line.js"
+import { session } from "./storage.js"
 
 const STORED = "tokenwalk-following"
 const BETWEEN_MOVES = 300 // milliseconds, so that a drag does not send the class every step
@@ -18,14 +19,13 @@ const NOT_A_MOVE = ["card", "open", "present"] // a student may read on without 
  * @property {View} [own] the view that they were taken away from
  */
 /** @type {Memory} */
-const memory = JSON.parse(sessionStorage.getItem(STORED) ?? "{}")
+const memory = JSON.parse(session.get(STORED) ?? "{}")
 /** @type {(View & {id: string}) | null} */
 let lead = null
 let last = "" // the view that was last sent, or last gone to
 let resting = null
 
-const remember = (changes) =>
-  sessionStorage.setItem(STORED, JSON.stringify(Object.assign(memory, changes)))
+const remember = (changes) => session.set(STORED, JSON.stringify(Object.assign(memory, changes)))
 /** @returns {View} */
 export const here = () => ({ page: state.page, params: withoutOwn(state.params) })
 export const isLeading = () => lead !== null && lead.id === memory.leads

@@ -1,6 +1,7 @@
 // The keyboard. An element with `data-keys` is clicked by any of those keys.
 import { NO_LETTERS } from "./commands.js"
 import { closeMenus, stopEditing } from "./fields.js"
+import { local } from "./storage.js"
 
 const UNUSABLE =
   ":disabled, .presenting > header *, .screen:not(.presenting) .present, .no-guides .guide-card *, .screen[inert] *, .room [inert] *"
@@ -40,7 +41,7 @@ function onKey(root, event) {
   if (target.matches("input, textarea, select") && !isClicker) return
   if (target.matches(".scrolling, pre") && /^(Arrow|Page)/.test(key)) return
   const pressed = ["Enter", " "].includes(key) && target.matches("[role=button]")
-  if (key.length === 1 && !pressed && localStorage.getItem(NO_LETTERS)) return
+  if (key.length === 1 && !pressed && local.get(NO_LETTERS)) return
   const name = key.length === 1 ? key.toLowerCase() : key
   const bound = [...root.querySelectorAll(`[data-keys]:not(${UNUSABLE})`)]
   const control = pressed

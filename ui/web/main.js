@@ -8,6 +8,7 @@ import { listenToKeys } from "./keys.js"
 import { accept, connect, settle, state } from "./navigation.js"
 import { offerReplacedText } from "./replaced_text.js"
 import { bringIntoView } from "./scrolling.js"
+import { local } from "./storage.js"
 import { dismissDialogs, explainUnknownPage } from "./streamlit.js"
 import { explainTerms } from "./terms.js"
 import { applyTheme, fitToWindow } from "./theme.js"
@@ -17,7 +18,7 @@ const styled = loadStyles()
 let shown = null // the tree that is on screen
 let shownPage = null
 
-root.classList.toggle("no-guides", Boolean(localStorage.getItem(NO_GUIDES)))
+root.classList.toggle("no-guides", Boolean(local.get(NO_GUIDES)))
 for (const listen of [listenToClicks, listenToFields, listenToKeys, explainTerms]) listen(root)
 addEventListener("resize", () => fitToWindow(root))
 for (const first of ["click", "keydown"]) addEventListener(first, loadPlotly, { once: true })

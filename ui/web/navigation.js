@@ -3,8 +3,7 @@
 // in a short time.
 import { address, queryOf, LONGEST } from "./address.js"
 import { paramsAfter, withoutOwn } from "./link.js"
-
-export const PERSONAL = "tokenwalk-personal" // names and answers: see ui/state/browser_store.py
+import { personal as storedPersonal, setPersonal } from "./storage.js"
 
 /** @typedef {import("./link.js").Params} Params */
 /** @typedef {import("./link.js").Action} Action */
@@ -118,9 +117,9 @@ export function accept(reply) {
 /** Take over what the server changed. If its copy was stale, ask again with ours. */
 function syncPersonal({ personal, page, asked }) {
   if (!personal) return true
-  const stored = JSON.parse(localStorage.getItem(PERSONAL) ?? "{}")
+  const stored = storedPersonal()
   if (same(stored, personal.before) || same(stored, personal.items)) {
-    localStorage.setItem(PERSONAL, JSON.stringify(personal.items))
+    setPersonal(personal.items)
     return true
   }
   awaited = { page, params: asked, isPosted: true }

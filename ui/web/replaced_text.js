@@ -3,6 +3,7 @@
 import { find } from "./dom.js"
 import { isDemo, ownParams } from "./link.js"
 import { go, state } from "./navigation.js"
+import { session } from "./storage.js"
 
 const STORED = "tokenwalk-replaced-text"
 const NOT_RUN = /^(until|present|lesson.*|answers|student)$/
@@ -12,11 +13,11 @@ const QUOTED = 48 // characters
 /** @type {{run: Params, isBuiltIn: boolean, isHidden: boolean} | null} */
 let last = null // the visitor's run at the last reply; a demonstration may hide it
 /** @type {{replaced?: Params, isShown?: boolean, standIn?: string}} */
-let memory = JSON.parse(sessionStorage.getItem(STORED) ?? "{}")
+let memory = JSON.parse(session.get(STORED) ?? "{}")
 
 function remember(news) {
   memory = news
-  sessionStorage.setItem(STORED, JSON.stringify(memory))
+  session.set(STORED, JSON.stringify(memory))
 }
 
 /** @type {(run: Params) => string[]} */

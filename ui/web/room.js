@@ -1,8 +1,9 @@
 // A class's strip, votes and panels. The room draws them (ui/classroom/views); this shows them.
 import { make, patch } from "./dom.js"
 import * as following from "./following.js"
-import { go, isBusy, PERSONAL, state } from "./navigation.js"
+import { go, isBusy, state } from "./navigation.js"
 import { isOpen, openLine, send } from "./room_line.js"
+import { personal, setPersonal } from "./storage.js"
 
 const LESSON = ["lesson", "lesson_step", "lesson_text"]
 const room = make("div", { className: "room" })
@@ -98,13 +99,11 @@ function onSubmit(event) {
   act({ ...JSON.parse(form.dataset.room), ...Object.fromEntries(typed), choices })
 }
 
-const personal = () => JSON.parse(localStorage.getItem(PERSONAL) ?? "{}")
-
 /** It is the same name that goes into an answers file. */
 function rename(box) {
   const { student, ...rest } = personal()
   const name = box.value.trim()
-  localStorage.setItem(PERSONAL, JSON.stringify(name ? { ...rest, student: name } : rest))
+  setPersonal(name ? { ...rest, student: name } : rest)
   if (state.page === "lessons") drawPageAgain()
   report()
 }

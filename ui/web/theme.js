@@ -1,9 +1,11 @@
 // Light or dark, and the size of the screen. The colours come from viz/theme.py.
+import { local } from "./storage.js"
+
 const STORED = "tokenwalk-theme"
 const NARROW = 900 // pixels, up to which narrow.css stacks the parts of a page instead
 const system = matchMedia("(prefers-color-scheme: dark)")
 let palette = {}
-let dark = (localStorage.getItem(STORED) ?? (system.matches ? "dark" : "light")) === "dark"
+let dark = (local.get(STORED) ?? (system.matches ? "dark" : "light")) === "dark"
 
 export const colour = (name) => palette[name][dark ? 1 : 0]
 
@@ -16,7 +18,7 @@ export function applyTheme(colours = palette) {
 
 export function toggleTheme() {
   dark = !dark
-  localStorage.setItem(STORED, dark ? "dark" : "light")
+  local.set(STORED, dark ? "dark" : "light")
   applyTheme()
 }
 

@@ -1,7 +1,8 @@
 // A person's answers on a published site, stored as ui/lessons/sheets.py stores them, and marked
 // as ui/lessons/marking.py marks them, against the truth that was recorded with the question.
 import { toast } from "../dom.js"
-import { PERSONAL, state } from "../navigation.js"
+import { state } from "../navigation.js"
+import { personal, setPersonal } from "../storage.js"
 import { catalogue, without } from "./catalogue.js"
 import { all } from "./tree.js"
 
@@ -9,15 +10,14 @@ export const SKIPPED = "(no answer)"
 const OWN = ["given", "given_for", "my_name", "start_again"] // requests that need no recording
 const UNITS = { "%": /%$/, "×": /[×x]$/, $: /^\$/, B: /bytes?$/i, GiB: /GiB$/i }
 
-const stored = () => JSON.parse(localStorage.getItem(PERSONAL) ?? "{}")
-const store = (items) => localStorage.setItem(PERSONAL, JSON.stringify({ ...stored(), ...items }))
+const store = (items) => setPersonal({ ...personal(), ...items })
 
-export const student = () => stored().student ?? ""
+export const student = () => personal().student ?? ""
 
 export function sheetOf(name) {
   const empty = { seen: [], step: 0, student: "", answers: {}, right: [] }
   try {
-    return { ...empty, ...JSON.parse(stored()[catalogue.lessons[name].key]) }
+    return { ...empty, ...JSON.parse(personal()[catalogue.lessons[name].key]) }
   } catch {
     return empty
   }
