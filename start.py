@@ -19,7 +19,8 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 IS_WINDOWS = os.name == "nt"
 PYTHON = str(ENVIRONMENT / ("Scripts/python.exe" if IS_WINDOWS else "bin/python"))
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+# The first is Chromium without its own interface, which needs much less of the processor.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 AXE = ROOT / "node_modules/axe-core/axe.min.js"
 GECKODRIVER = ENVIRONMENT / "gecko/bin/geckodriver"
 
@@ -126,9 +127,7 @@ def installers() -> list[list[str]]:
 def get_chromium() -> None:
     """From the system's packages if we may install them, else Playwright's own build."""
     stamp = ENVIRONMENT / "chromium.installed"
-    if any(map(shutil.which, BROWSERS)) or stamp.exists():
-        return
-    if from_apt("chromium") and succeeds("chromium", "--version"):
+    if stamp.exists() or from_apt(BROWSERS[0]) or any(map(shutil.which, BROWSERS)):
         return
     if succeeds(PYTHON, "-m", "playwright", "install", "chromium"):
         stamp.touch()

@@ -21,6 +21,7 @@ from start import BROWSERS
 ROOT = Path(__file__).parent.parent
 SERVE = (sys.executable, "-m", "tokenwalk", "serve", "--no-browser", "--port")
 ROOM = "classroom.test"  # loopback to the browser, but no secure context as 127.0.0.1 is
+IS_READY = "() => document.querySelector('.tokenwalk[data-state=ready]')?.checkVisibility()"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -115,6 +116,7 @@ def _is_alive(process):
 def launch_chromium(playwright):
     found = next(filter(None, map(shutil.which, BROWSERS)), None)
     flags = ["--no-proxy-server", f"--host-resolver-rules=MAP {ROOM} 127.0.0.1"]
+    flags += ["--disable-gpu", "--disable-software-rasterizer"]  # or it emulates a GPU, slowly
     return playwright.chromium.launch(executable_path=found, args=flags)
 
 
@@ -133,7 +135,7 @@ class Tab:
         return self.settled()
 
     def settled(self):
-        self.page.wait_for_selector(".tokenwalk[data-state=ready]")
+        self.page.wait_for_function(IS_READY, polling=20)  # a selector is polled only every 0.5 s
         return self
 
     def go(self, page, **params):
