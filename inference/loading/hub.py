@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +16,7 @@ from inference.loading.download import download, size_of, status_of, why_not
 
 T = TypeVar("T")
 CONFIG = "config.json"
+QUANTIZATION_FILE = "hf_quant_config.json"  # where NVIDIA's tools say how a model is quantized
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
 ADAPTER_CONFIG = "adapter_config.json"
@@ -72,6 +74,13 @@ class ModelFiles:
 
     def config(self) -> Path:
         return self.need(CONFIG).parent
+
+    def quantization_file(self) -> Path | None:
+        """Few models have one. A model whose config is here already opens without the hub too."""
+        found = self._on_disk(QUANTIZATION_FILE)
+        with suppress(ModelError):
+            return found or (None if self.is_on_disk() else self._fetch(QUANTIZATION_FILE))
+        return None
 
     def tokenizer(self) -> Path:
         if cached := self._on_disk("tokenizer.json"):
