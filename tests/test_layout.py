@@ -1,13 +1,17 @@
 """Imports point one way. The rules are under [tool.importlinter] in pyproject.toml."""
 
+import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib import import_module
 
+import grimp
 import pytest
 
 from inference.aliases import MOVED
 from tests.driving import ROOT
+from ui import WEB
 
 
 def test_imports_point_one_way():
@@ -21,3 +25,20 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize("old", MOVED)
 def test_a_moved_module_is_the_same_under_its_released_name(old):
     assert import_module(f"inference.{old}") is import_module(f"inference.{MOVED[old]}")
+
+
+def test_the_interface_has_no_import_circle_even_for_types():
+    graph = grimp.build_graph("pages", "ui", "viz", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert "ui.lessons.library" in imports["ui.state.page_visit"]  # behind TYPE_CHECKING
+    TopologicalSorter(imports).prepare()
+
+
+def test_the_scripts_have_no_import_circle_even_when_loaded_later():
+    named = re.compile(r'(?:from |import\()"(\.[^"]+)"')
+    imports = {
+        file: {(file.parent / name).resolve() for name in named.findall(file.read_text("utf-8"))}
+        for file in WEB.resolve().rglob("*.js")
+    }
+    assert any(file.name == "room.js" for file in imports[WEB.resolve() / "main.js"])
+    TopologicalSorter(imports).prepare()

@@ -15,7 +15,6 @@ from tests.support import SMOL
 from ui.lessons.files import load_lessons
 from ui.lessons.lesson import FACTS
 from ui.lessons.library import Library
-from ui.lessons.marking import read_number
 from ui.lessons.parser import parse_lesson
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -137,33 +136,6 @@ def test_a_teachers_folder_adds_lessons_and_a_stray_file_is_left_out(tmp_path):
     assert lessons.keys() == {*LESSONS, "Week 1"}
     assert [text.split()[0] for text in lessons.problems] == ["README.txt", "folder.md"]
     assert "line 1: A lesson needs" in lessons.problems[0]
-
-
-@pytest.mark.parametrize(
-    ("given", "unit", "number"),
-    [
-        ("46,080", "", 46080),
-        ("32 768", "", 32768),
-        ("85,7", "%", 85.7),
-        ("75 %", "%", 75),
-        ("0,125", "", 0.125),
-        ("1 GiB", "GiB", 1),
-        ("1,024 MiB", "GiB", 1),
-        ("45 KiB", "B", 46080),
-        ("46,080 bytes", "B", 46080),
-        ("195 tokens/s", "", 195),
-        ("$1.50", "$", 1.5),
-        ("2.5x", "×", 2.5),
-    ],
-)
-def test_numbers_as_students_type_them(given, unit, number):
-    assert read_number(given, unit, "How many tokens per second?") == number
-
-
-@pytest.mark.parametrize(("given", "unit"), [("1 GiB", ""), ("3 million", ""), ("1 cat", "B")])
-def test_a_unit_that_does_not_fit_is_refused(given, unit):
-    with pytest.raises(InputError, match=given):
-        read_number(given, unit, "How many tokens?")
 
 
 def test_the_docs_list_every_probe_and_fact():

@@ -103,6 +103,8 @@ def parse_number(text: str, what: str, is_large: bool = False) -> float:
     spelled = text.strip().replace("−", "-")
     if not is_large and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", spelled):
         raise InputError(f"{what} {quoted(text)} is ambiguous: write it without a comma.")
+    if is_large and re.fullmatch(r"[+-]?[1-9]\d*(,\d{3})+(\.\d*)?", spelled):
+        spelled = spelled.replace(",", "")
     number = float(_plain(spelled) or "nan")
     if not math.isfinite(number):
         raise InputError(f"{what} must be a finite number, not {quoted(text)}.")
@@ -133,7 +135,7 @@ def without_words(text: str, words: str) -> str:
     """The number in "layer 18" or "64 sequences", if those words are among the given ones."""
     stems = {word.removesuffix("s") for word in re.findall(_WORD, words.lower())}
     found = re.fullmatch(
-        rf"(?:({_WORD}) ?)?(.*?\d%?(?: ?[kKM]\b)?) ?(?:({_WORD})[\w/ ]*)?", text.strip()[:200]
+        rf"(?:({_WORD}) ?)?(.*?\d[%.]?(?: ?[kKM]\b)?)\s*(?:({_WORD})[\w/ ]*)?", text.strip()[:200]
     )
     if not found or len(text) > 200:
         return text
@@ -154,3 +156,15 @@ def parse_bytes(text: str, what: str, unit: str = "B") -> float:
     if (size := _BYTES.get((written or unit).lower())) is None:
         raise InputError(f"{what} must be a size such as 24 GB or 1 GiB, not {quoted(text)}.")
     return size * parse_number(number, what, is_large=True)
+
+
+def parse_answer(text: str, unit: str = "", question: str = "") -> float:
+    """A number as students type it: 46,080, 85,7, 75%, 1 GiB, or with a word of the question.
+
+    ui/web/numbers.js does the same for a published site. tests/cases/numbers.json holds both to it.
+    """
+    if unit.lower() in _BYTES and text.rstrip()[-1:].isalpha():
+        return parse_bytes(text, "The answer") / _BYTES[unit.lower()]
+    spelled = without_words(text, question).strip().removesuffix("%")
+    spelled = spelled.strip(" " + {"$": "$", "×": "×x"}.get(unit, ""))
+    return parse_number(spelled, "The answer", is_large=True)

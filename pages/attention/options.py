@@ -1,6 +1,6 @@
 """What the link may say about the attention page."""
 
-from ui.state.options import Choice, Flag, Index, Integer
+from ui.state.options import Choice, Flag, Index, Integer, declared_in
 
 STEP = Choice(
     "step",
@@ -23,4 +23,4 @@ VECTOR = Choice("vector", "The vector", "q", {"q": "Query", "k": "Key", "v": "Va
 ELEMENT = Index("element", "Element")
 TILE = Integer("tile", "Tile", 1, 1, 999)
 CONTEXT = Integer("context", "The context", 8192, 1, 1_048_576, "tokens", lasting=True)
-OPTIONS = (STEP, EXAMPLE, QUERY, KEY, HIDE_SINK, VECTOR, ELEMENT, TILE, CONTEXT)
+OPTIONS = declared_in(globals())

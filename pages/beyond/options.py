@@ -2,7 +2,7 @@
 
 from inference.analyses import recordings
 from inference.beyond.guest import MAX_TOKENS
-from ui.state.options import Choice, File, Index, Integer, Text
+from ui.state.options import Choice, File, Index, Integer, Text, declared_in
 
 SENTENCE = Text("sentence", "A sentence with one blank (___)", recordings.SENTENCE, lasting=True)
 REQUEST = Text("request", "A request", recordings.REQUEST, lasting=True)
@@ -12,4 +12,4 @@ SOUND = File("sound", "The sound", lasting=True)
 DEPTH = Index("depth", "Layer", high=999, lasting=True, per_view=True)
 GUEST_HEAD = Choice("guest_head", "Head", lasting=True, per_view=True)
 ROW = Index("row", "Row", high=999, lasting=True, per_view=True)
-OPTIONS = (SENTENCE, REQUEST, LENGTH, SOUND, DEPTH, GUEST_HEAD, ROW)
+OPTIONS = declared_in(globals())

@@ -1,7 +1,7 @@
 """What the link may say about the experiments page."""
 
 from inference.run.edits import PATCHABLE
-from ui.state.options import Choice, Flag, Integer, Number, Text
+from ui.state.options import Choice, Flag, Integer, Number, Text, declared_in
 
 PART = Choice("part", "The part", "head", {"head": "Head", "ffn": "FFN", "layer": "Layer"})
 FACTOR = Number("factor", "Multiply its output by", 1, -100, 100)
@@ -15,4 +15,4 @@ TAP = Choice(
     {name: words[0].upper() + words[1:] for name, words in PATCHABLE.items()},
 )
 EVERY_HEAD = Flag("every_head", "Compute every head exactly")
-OPTIONS = (PART, FACTOR, CUT, CONTROL, SOURCE, TAP, EVERY_HEAD)
+OPTIONS = declared_in(globals())

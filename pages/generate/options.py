@@ -1,6 +1,6 @@
 """What the link may say about the generate page."""
 
-from ui.state.options import Choice, Index, Text
+from ui.state.options import Choice, Index, Text, declared_in
 
 INSTEAD = Index("instead", "The forced token's id")
 AT_STEP = Index("at_step", "Step")
@@ -19,4 +19,4 @@ TRIGGER = Choice(
 OTHER = Text("other", "The other branch")
 OTHER_DRAWN = Text("other_drawn", "The other branch's settings")
 OTHER_SEEDS = Text("other_seeds", "The other branch's seeds")
-OPTIONS = (INSTEAD, AT_STEP, TRIGGER, OTHER, OTHER_DRAWN, OTHER_SEEDS)
+OPTIONS = declared_in(globals())

@@ -8,6 +8,7 @@ from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.lessons import class_marks, sheets
 from ui.lessons.answers import digest, read_answers_file
+from ui.lessons.available import available_lessons, keep_file, known_lessons
 from ui.lessons.library import KEPT, UPLOADED
 from ui.lessons.sheets import Sheet
 from ui.state.page_visit import Fold, Page, Slide, Visit
@@ -20,7 +21,7 @@ COURSE = "course"
 def show(visit: Visit) -> Slide:
     _carry_out_requests(visit)
     visit.notices += [*visit.library.problems, *(visit.guides.problems if visit.guides else ())]
-    chosen, lessons = sheets.current(visit), visit.library.available(visit)
+    chosen, lessons = sheets.current(visit), available_lessons(visit)
     if chosen and chosen.lesson.warning:
         visit.notices.append(chosen.lesson.warning)
     names = visit.library.chapters(COURSE)
@@ -72,9 +73,9 @@ def _open_lesson_file(visit: Visit) -> None:
     if (text := visit.read_file(LESSON_FILE)) is None:
         return
     lesson = visit.library.parse(text)
-    if UPLOADED in visit.library.available(visit):
-        visit.library.keep(visit, visit.options["lesson_text"])
-    visit.library.keep(visit, text)
+    if UPLOADED in available_lessons(visit):
+        keep_file(visit, visit.options["lesson_text"])
+    keep_file(visit, text)
     visit.options["lesson_text"] = text
     visit.options |= {"lesson": UPLOADED}
     visit.options.pop("lesson_step", None)
@@ -85,7 +86,7 @@ def _open_answers_file(visit: Visit) -> None:
     if (text := visit.read_file(ANSWERS_FILE)) is None:
         return
     student, fingerprint, answers = read_answers_file(text)
-    for name, lesson in visit.library.known(visit).items():
+    for name, lesson in known_lessons(visit).items():
         if lesson.fingerprint == fingerprint:
             visit.options["lesson"] = sheets.adopt(visit, name, lesson, student, answers).name
             visit.options.pop("lesson_step", None)

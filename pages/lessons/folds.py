@@ -9,6 +9,7 @@ from ui.components import controls
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.lessons import class_marks
+from ui.lessons.available import available_lessons
 from ui.lessons.moves import start
 from ui.state.page_visit import Visit
 from viz.markup import Node, el, go
@@ -46,7 +47,7 @@ def marking(visit: Visit) -> Node:
 
 
 def notes(visit: Visit) -> Node:
-    available = visit.library.available(visit).items()
+    available = available_lessons(visit).items()
     lessons = {name: x for name, x in available if any(step.notes for step in x.steps)}
     if not lessons:
         return w.say("No lesson here has notes. A step gets them from a line 'notes:'.")

@@ -1,6 +1,6 @@
 """What the link may say about the lessons page."""
 
-from ui.state.options import Choice, File, Text
+from ui.state.options import Choice, File, Text, declared_in
 
 LESSON_FILE = File("lesson_file", "The lesson")
 ANSWERS_FILE = File("answers_file", "The answers file")
@@ -9,4 +9,4 @@ MY_NAME = Text("my_name", "Your name", may_be_empty=True)
 NOTES_OF = Choice("notes_of", "The lesson whose notes are shown")
 START_AGAIN = Text("start_again", "The answers to set aside", needs_server=True)
 REMOVE = Text("remove", "What to remove from this browser", needs_server=True)
-OPTIONS = (LESSON_FILE, ANSWERS_FILE, CLASS_FILES, MY_NAME, NOTES_OF, START_AGAIN, REMOVE)
+OPTIONS = declared_in(globals())

@@ -1,6 +1,6 @@
 """What the link may say about the multimodal page."""
 
-from ui.state.options import Choice, File, Index, Text
+from ui.state.options import Choice, File, Index, Text, declared_in
 
 PICTURE_FILE = File("picture_file", "The picture")
 QUESTION = Text("question", "Question")
@@ -13,16 +13,4 @@ SOUND_FILE = File("sound_file", "The sound")
 CLIP = Text("clip", "The uploaded sound", lasting=True)
 FRAME = Index("frame", "Frame", lasting=True)
 WORDS = Text("words", "The words that are said", may_be_empty=True, lasting=True)
-OPTIONS = (
-    PICTURE_FILE,
-    QUESTION,
-    WHICH,
-    SQUARE,
-    WORD,
-    HEADS,
-    COVER,
-    SOUND_FILE,
-    CLIP,
-    FRAME,
-    WORDS,
-)
+OPTIONS = declared_in(globals())

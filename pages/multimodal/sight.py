@@ -67,7 +67,7 @@ def sight_of(visit: Visit) -> Sight:
 
 def apply_choices(visit: Visit) -> None:
     """An upload or a new question becomes the run, so that every page shows it."""
-    if picture := take_picture(visit, PICTURE_FILE.name):
+    if picture := take_picture(visit, PICTURE_FILE):
         raise RedirectError(_asking(visit, picture))
     if (question := (visit.take(QUESTION) or "").strip()) and visit.run.pictures:
         messages = pictures.asking(visit.run.model, visit.run.pictures[0], question).messages
@@ -98,7 +98,7 @@ def _chooser(visit: Visit) -> Node:
         )
         for name in BUILT_IN
     ]
-    upload = w.picture_upload("Open a picture", PICTURE_FILE.name)
+    upload = controls.picture_upload(PICTURE_FILE, "Open a picture")
     return el(
         "div.inline", buttons, replace(upload, attributes=upload.attributes | {"title": LIMITS})
     )

@@ -70,7 +70,7 @@ def framed(visit: Visit, *parts: Child) -> Node:
     is_sample = not visit.has(CLIP)
     chooser = w.row(
         w.pill("Sample", go(clip=None, frame=None, words=None), is_sample),
-        w.media_upload("Open a sound", SOUND_FILE.name, "audio/*"),
+        controls.media_upload(SOUND_FILE, "Open a sound", "audio/*"),
         el(
             "button.pill.record",
             el("span", "Record"),

@@ -1,7 +1,7 @@
 """What the link may say about the residual page."""
 
-from ui.state.options import Flag, Index
+from ui.state.options import Flag, Index, declared_in
 
 DIMENSION = Index("dimension", "Dimension")
 CENTRED = Flag("centred", "Subtract the mean logit")
-OPTIONS = (DIMENSION, CENTRED)
+OPTIONS = declared_in(globals())

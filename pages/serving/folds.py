@@ -28,7 +28,7 @@ def _in_force(settings: server.Settings) -> str:
 
 def waits(visit: Visit) -> Node:
     settings, rows = server.read(visit), []
-    for batching, name in reversed(BATCHING.choices.items()):
+    for batching, name in reversed([*BATCHING.choices.items()]):
         schedule = settings.replay(batching=batching)
         times = schedule.times(visit.info)
         for request, text in enumerate(settings.recording.texts):

@@ -2,7 +2,7 @@
 
 from inference.analyses import serving
 from inference.serving.requests import Policy
-from ui.state.options import Choice, Flag, Integer, Text
+from ui.state.options import Choice, Flag, Integer, Text, declared_in
 
 BATCHING = Choice(
     "batching",
@@ -26,4 +26,4 @@ CHUNK = Integer("chunk", "Tokens per chunk", 24, 4, 512, lasting=True)
 OWN = Text("own", "Add my request", lasting=True)
 AT = Integer("at", "The pass", 1, 1, 9999)
 PLAY = Flag("play", "Play")
-OPTIONS = (BATCHING, MEMORY, GAP, BATCH, BLOCK, POOL, CHUNK, OWN, AT, PLAY)
+OPTIONS = declared_in(globals())

@@ -61,7 +61,7 @@ def _recording(visit: Visit) -> Recording:
         added = visit.ask_about(run, recorded, ((own, OWN_LIMIT),), POOL.high // 2)
     except InputError as error:
         visit.refuse(OWN.name, f"Your request was not added. {error}")
-        return usual
+        return _recording(visit)
     return usual + added
 
 

@@ -1,7 +1,7 @@
 """What the link may say about the speculation page."""
 
 from inference.session.speculating import DRAFT_LENGTH
-from ui.state.options import Choice, Index, Integer, Share, Text
+from ui.state.options import Choice, Index, Integer, Share, Text, declared_in
 
 PASSES, MOST_PASSES = 6, 60
 LONGEST = 8  # guesses that fit into a row
@@ -15,4 +15,4 @@ GUESS = Index("guess", "Guess", high=MOST_PASSES * LONGEST)
 ACCEPTANCE = Share("acceptance", "Acceptance", 0.8, lasting=True)
 GUESSES = Integer("guesses", "Draft length", DRAFT_LENGTH, 1, LONGEST, lasting=True)
 COST = Share("cost", "Drafter's cost", 0, lasting=True)
-OPTIONS = (DRAFT, LENGTH, TEXT, PASS_COUNT, SHOWN, GUESS, ACCEPTANCE, GUESSES, COST)
+OPTIONS = declared_in(globals())

@@ -18,6 +18,7 @@ from ui.lessons.answers import answers_text
 from ui.lessons.marking import LONGEST, check_form
 from ui.lessons.sheets import Sheet
 from ui.state.browser_store import BrowserStore
+from ui.state.common_options import LESSON_STEP
 from ui.state.link import LESSON_KEYS, unpack, write_query
 
 LONGEST_NAME, LONGEST_QUESTION, LONGEST_CHOICE = 80, 300, 120  # characters
@@ -56,7 +57,7 @@ async def _report(seat: Seat, request: Request) -> None:
     seat.sheet, seat.is_on_step = sheets.current(visit), bool(link.get("lesson_step"))
     seat.fingerprint = seat.sheet.lesson.fingerprint if seat.sheet else ""
     if seat.sheet and seat.is_on_step:
-        seat.sheet.step = visit.index("lesson_step", len(seat.sheet.lesson.steps), 0)
+        seat.sheet.step = visit.read(LESSON_STEP.below(len(seat.sheet.lesson.steps)))
     if seat.is_teacher:
         return
     seat.name = ""

@@ -9,11 +9,13 @@ from itertools import pairwise
 
 from inference import InputError
 from inference.analyses.probes import PROBES
+from inference.base.reading import parse_answer
 from ui.classroom.records import Ballot, Vote
 from ui.lessons import cards, sheets
 from ui.lessons.lesson import Step
-from ui.lessons.marking import bare, compare, compute, printed, read_number
+from ui.lessons.marking import bare, compare, compute, printed
 from ui.lessons.player import view_of
+from ui.state.common_options import LESSON_STEP
 from ui.state.page_visit import Visit
 from viz.markup import el
 
@@ -25,7 +27,7 @@ SHOWN_TOKENS = 40
 def from_lesson(visit: Visit) -> Vote:
     """The question of the step on the teacher's screen, with its answer on the teacher's run."""
     sheet = sheets.current(visit)
-    index = visit.index("lesson_step", len(sheet.lesson.steps), -1) if sheet else -1
+    index = visit.read(LESSON_STEP.below(len(sheet.lesson.steps), -1)) if sheet else -1
     if not sheet or index < 0 or not (step := sheet.lesson.steps[index]).is_marked:
         raise InputError("This view has no lesson's question that a class can vote on.")
     view = view_of(visit)
@@ -153,7 +155,7 @@ def _number_groups(vote: Vote, everything: Sequence[str]) -> Grouping:
     """Each number has a row, or, if there are many, each range between two round numbers."""
 
     def number(given: str) -> float:
-        return read_number(given, PROBES[vote.probe].unit, vote.question)
+        return parse_answer(given, PROBES[vote.probe].unit, vote.question)
 
     numbers = sorted(map(number, everything))
     if len(set(numbers)) <= MOST_ROWS + 1:

@@ -1,10 +1,11 @@
 """The control for an option. Its declaration gives the label, the choices and the range."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from inference.base.limits import MAX_MEDIA_BYTES
 from ui.components import widgets as w
-from ui.state.options import Choice, File, Flag, N, Numeric, Option, Share
+from ui.state.options import Choice, File, Flag, Numeric, Option, Share
 from viz.markup import Go, Node, el, go
 
 T = TypeVar("T")
@@ -35,11 +36,14 @@ def _box(option: Option[T], hint: str, **more: object) -> Node:
 def area(
     option: Option[str], value: str, rows: int, hint: str = "", also: Go | None = None
 ) -> Node:
-    return w.area(option.label, option.name, value, rows, hint, also)
+    box = el(
+        "textarea", name=option.name, value=value, rows=rows, placeholder=hint, also=also, **_PLAIN
+    )
+    return el("label.field", el("span", option.label), box)
 
 
 def slider(
-    option: Numeric[N],
+    option: Numeric[Any],
     value: float,
     span: tuple[float, float, float] | None = None,
     hint: str = "",
@@ -47,9 +51,27 @@ def slider(
     eager: bool = False,
     also: Go | None = None,
 ) -> Node:
-    """`span` is (lowest, highest, step), by default the option's whole range."""
-    span = span or (option.low, option.high, 0.01 if isinstance(option, Share) else 1)
-    return w.slider(option.label, option.name, value, span, hint, words, eager, also)
+    """It goes into the link on release. An eager one also asks the server on the way.
+
+    `span` is (lowest, highest, step), by default the option's whole range. `words` stand in for
+    values, such as "off" for 0.
+    """
+    low, high, step = span or (option.low, option.high, 0.01 if isinstance(option, Share) else 1)
+    box = el(
+        "input",
+        type="range",
+        min=min(low, value),
+        max=max(high, value),
+        step=step,
+        value=value,
+        name=option.name,
+        aria_label=option.label,
+        words={f"{key:g}": word for key, word in (words or {}).items()},
+        data_eager=eager,
+        also=also,
+    )
+    title = el("div", el("b", option.label), el("output", aria_hidden="true"))
+    return el("div.slider", title, box, el("small", hint) if hint else None)
 
 
 def select(option: Choice, value: str, also: Go | None = None) -> Node:
@@ -73,4 +95,16 @@ def toggle(option: Flag, on: bool, colour: str = "ink") -> Node:
 
 
 def upload(option: File, text: str, several: bool = False) -> Node:
-    return w.upload(text, option.name, several)
+    """The option gets the file in base64; several files have commas between them."""
+    box = el("input", type="file", name=option.name, multiple=several)
+    return el("label.pill.upload", text, box)
+
+
+def media_upload(option: File, text: str, accept: str) -> Node:
+    """For a picture or a sound, which may be larger than a text."""
+    box = el("input", type="file", name=option.name, accept=accept, data_most=MAX_MEDIA_BYTES)
+    return el("label.pill.upload", text, box)
+
+
+def picture_upload(option: File, text: str) -> Node:
+    return media_upload(option, text, "image/png,image/jpeg,image/webp")

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from inference import Edits, InputError, Sampling
 from inference.analyses.outline import Outline
 from inference.base.errors import ConsentNeededError, ModelError
+from ui.components import controls
 from ui.components.placeholders import consent
-from ui.components.widgets import message, picture_upload, pill, upload
+from ui.components.widgets import message, pill
 from ui.state import actions
 from ui.state.actions import use_edits
 from ui.state.borrowed_screen import is_borrowed
+from ui.state.common_options import MISSING_PICTURE, RUN_FILE
 from ui.state.demonstration import END, KEEP
 from ui.state.edit_descriptions import described
 from ui.state.page_visit import Page, Visit
-from ui.state.pictures import MISSING
 from ui.state.presets import short_name
 from viz.markup import Node, el, go
 
@@ -31,7 +32,10 @@ def refusal(visit: Visit, error: InputError, default: str, known: Outline | None
             ways.append(pill(f"Use {short_name(default)}", actions.use_model(default)))
         return message(str(error), ways)
     if any(picture.is_missing for picture in run.pictures):
-        ways += [picture_upload("Open the picture", MISSING), upload("Open a run", "run_file")]
+        ways += [
+            controls.picture_upload(MISSING_PICTURE, "Open the picture"),
+            controls.upload(RUN_FILE, "Open a run"),
+        ]
         return message(str(error), ways, pill("Go on without it", WITHOUT_PICTURES))
     if run.pictures and not known:
         ways.append(pill("Remove the picture", WITHOUT_PICTURES))

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from inference.analyses.outline import Outline
-from ui.components.widgets import field
+from ui.components import controls
 from ui.state import actions
+from ui.state.common_options import MODEL
 from ui.state.launch import Launch
 from ui.state.page_visit import Menu, Page, Visit
 from ui.state.presets import MODELS, short_name
@@ -32,9 +33,7 @@ def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline 
         el("button", el("b", short_name(name)), el("small", name), go=actions.use_model(name))
         for name in dict.fromkeys(offered if in_class else [*offered, *MODELS, model])
     ]
-    typed = field(
-        "Another model", "model", "", "Hugging Face name or folder", also=actions.use_model(None)
-    )
+    typed = controls.field(MODEL, "", "Hugging Face name or folder", also=actions.use_model(None))
     keys = el("dl.keys", [(el("dt", key), el("dd", does)) for key, does in KEYS])
     folds = {*visit.options.get("open", page.open_at_first).split("."), "export"}
     opened = ".".join(sorted(filter(None, folds), reverse=True))

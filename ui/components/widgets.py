@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 import plotly.graph_objects as plotly
 
 from inference.base.arrays import Array
-from inference.base.limits import MAX_MEDIA_BYTES
 from inference.text.token import Token
 from viz.markup import Child, Go, Node, el, go
 from viz.vectors import bars
@@ -242,16 +241,6 @@ def select(
 def upload(label: str, name: str, several: bool = False) -> Node:
     """The parameter gets the file in base64; several files have commas between them."""
     return el("label.pill.upload", label, el("input", type="file", name=name, multiple=several))
-
-
-def media_upload(label: str, name: str, accept: str) -> Node:
-    """For a picture or a sound, which may be larger than a text."""
-    box = el("input", type="file", name=name, accept=accept, data_most=MAX_MEDIA_BYTES)
-    return el("label.pill.upload", label, box)
-
-
-def picture_upload(label: str, name: str) -> Node:
-    return media_upload(label, name, "image/png,image/jpeg,image/webp")
 
 
 def download(label: str, name: str, content: str) -> Node:

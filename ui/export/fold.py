@@ -11,10 +11,12 @@ from inference import InputError
 from inference.analyses.export import layer_bytes, write_layer
 from inference.base.limits import MAX_TEXT_BYTES
 from inference.model.info import ModelInfo
+from ui.components import controls
 from ui.components import widgets as w
 from ui.export import downloads
 from ui.export.report import report
 from ui.lessons.files import step_text
+from ui.state.common_options import PREPARE, RUN_FILE
 from ui.state.demonstration import END, without_own
 from ui.state.link import FOCUS, LESSON_KEYS, RUN_KEYS, Params, read_link, write_link
 from ui.state.page_visit import Fold, Page, RedirectError, Visit
@@ -51,7 +53,7 @@ def signature(info: ModelInfo) -> str:
 
 def apply_run_file(visit: Visit, pages: Mapping[str, Page]) -> None:
     """A file that cannot be used leaves the present run as it is."""
-    if (text := visit.upload("run_file", "The run file")) is None:
+    if (text := visit.read_file(RUN_FILE)) is None:
         return
     try:
         content = read_document("run", text)
@@ -115,7 +117,7 @@ def _export(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node:
         w.row(
             el("button.pill", "Copy a link to this view", data_do="share"),
             w.download("Save the run", "run.json", saved),
-            w.upload("Open a run", "run_file"),
+            controls.upload(RUN_FILE, "Open a run"),
             w.pill(f"Layer {visit.layer}'s tensors ({size})", go(prepare="tensors", file=None)),
             w.pill("A report that works offline", go(prepare="report", file=None)),
             el(
@@ -135,7 +137,7 @@ def _export(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node:
 
 
 def _prepared(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node | None:
-    kind = visit.choice("prepare", ["tensors", "report"], "")
+    kind = visit.read(PREPARE)
     if not kind:
         return None
     key = visit.options["file"] = visit.options.get("file") or downloads.new_key()

@@ -16,7 +16,7 @@ from viz.wire import to_json
 
 _DRAW = """
 import { drawCharts } from "tokenwalk/charts.js"
-import { patch } from "tokenwalk/dom.js"
+import { patch } from "tokenwalk/patch.js"
 import { showValue } from "tokenwalk/fields.js"
 import { bringIntoView } from "tokenwalk/scrolling.js"
 import { applyTheme } from "tokenwalk/theme.js"

@@ -9,7 +9,6 @@ from functools import cached_property
 from inference import InputError, Run
 from inference.analyses.generation import forced_draw, more_draws
 from inference.analyses.outline import Outline
-from inference.base.reading import parse_integer
 from inference.engine import Engine, NotReadyError
 from ui.classroom.gate import SECRETS
 from ui.classroom.invitation import Invitation, invitation_card
@@ -24,13 +23,15 @@ from ui.guides.files import Guides, load_guides
 from ui.guides.terms import Glossary
 from ui.lessons import player
 from ui.lessons.files import load_lessons
+from ui.lessons.library import Library
 from ui.state.borrowed_screen import drop_idle_demo
 from ui.state.browser_store import BrowserStore
+from ui.state.common_options import FORCE, INVITE, PRESENT, UNTIL
 from ui.state.demonstration import continued, without_own
 from ui.state.launch import Launch
-from ui.state.link import Params, params_after, read_link, unpack, write_link
+from ui.state.link import TYPED_OVER, Params, params_after, read_link, unpack, write_link
 from ui.state.outdated_settings import drop_edits_past_the_end, report_dropped
-from ui.state.page_visit import TYPED_OVER, Fold, Menu, Page, RedirectError, Visit
+from ui.state.page_visit import Fold, Menu, Page, RedirectError, Visit
 from ui.state.pictures import attach_pictures
 from ui.state.uploads import OwnUploads, Uploads
 from viz.markup import Child, Go, Node, el, go
@@ -56,8 +57,8 @@ class Site:
         return {page.path: page for pages in self.menu.values() for page in pages}
 
     @cached_property
-    def library(self) -> player.Library:
-        return player.Library(load_lessons(self.launch.lessons, set(self.pages)), set(self.pages))
+    def library(self) -> Library:
+        return Library(load_lessons(self.launch.lessons, set(self.pages)), set(self.pages))
 
     @cached_property
     def guides(self) -> Guides:
@@ -98,7 +99,7 @@ class Site:
                 self.uploads, visitor.partition("/")[0] * bool(self.launch.join_code)
             ),
         )
-        if invitation and not invitation.is_teacher and visit.flag("invite"):
+        if invitation and not invitation.is_teacher and visit.read(INVITE):
             visit.refuse("invite", "Only the teacher can invite. Share copies a link to this view.")
         try:
             return self._reply(page, visit)
@@ -185,14 +186,14 @@ class Site:
     ) -> Node:
         bar = prompt_bar(visit, known, refused)
         title = el("h1", page.question), shell.pickers(visit, page.pickers) if known else None
-        if visit.invitation and visit.flag("invite"):
+        if visit.invitation and visit.read(INVITE):
             title = el("h1", "Join the class"), None
             body, card = (
                 invitation_card(visit.invitation, page.path, without_own(_params(visit))),
                 None,
             )
         return el(
-            f"div.screen.{'presenting' * visit.flag('present')}",
+            f"div.screen.{'presenting' * visit.read(PRESENT)}",
             shell.header(self.menu, page, visit, self.launch, known),
             bar,
             el("div.question-card", card and self.glossary.marked(card)),
@@ -226,9 +227,9 @@ def _after_drawing(visit: Visit) -> Visit:
     run, options = visit.run, visit.options
     try:
         if "force" in options:
-            run = run.then(visit.ask(forced_draw, parse_integer(options["force"], "force")))
+            run = run.then(visit.ask(forced_draw, FORCE.number(options["force"])))
         if "until" in options:
-            until = parse_integer(options["until"], "until")
+            until = UNTIL.number(options["until"])
             draws = visit.ask_about(run, more_draws, until) if until > len(run.draws) else ()
             run = replace(run, draws=run.draws + draws)
             if not draws or len(run.draws) >= until:

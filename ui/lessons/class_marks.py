@@ -9,6 +9,7 @@ from inference import InputError
 from inference.base.limits import MAX_TEXT_BYTES
 from inference.base.reading import compact_json, decode_file
 from ui.lessons.answers import Answers, answers_from, answers_text, read_answers_file
+from ui.lessons.available import known_lessons
 from ui.lessons.lesson import Lesson
 from ui.lessons.marking import has_changed_run, outcomes
 from ui.state.page_visit import Visit
@@ -42,7 +43,7 @@ def take_files(visit: Visit) -> None:
 
 def rows(visit: Visit, handed_in: Sequence[dict[str, Any]] = ()) -> list[Row]:
     """The answers that were handed in to a live class, then the files."""
-    lessons = {lesson.fingerprint: lesson for lesson in visit.library.known(visit).values()}
+    lessons = {lesson.fingerprint: lesson for lesson in known_lessons(visit).values()}
     table = []
     files = [*handed_in, *map(json.loads, _kept(visit))]
     for number, file in enumerate(files, start=1 - len(handed_in)):

@@ -1,14 +1,13 @@
 """Marking answers against the model."""
 
 import math
-import re
 import unicodedata
 from dataclasses import dataclass, replace
 
 from inference import InputError
 from inference.analyses.probes import PROBES, Focus, Value, probe
 from inference.base.errors import quoted
-from inference.base.reading import parse_bytes, parse_integer, parse_number
+from inference.base.reading import parse_answer, parse_integer
 from ui.lessons.answers import SKIPPED, Answer, Answers
 from ui.lessons.lesson import Lesson, Step
 from ui.state.link import Params, read_link
@@ -17,7 +16,6 @@ from viz.numbers import digits
 
 LONGEST = 100  # characters of a number or a token
 LONGEST_WRITTEN = 2000
-_MEMORY_UNITS = ("B", "GiB")
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,10 @@ def compare(step: Step, given: str, truth: Value) -> Mark:
         return Mark(right, step.options.get(truth, truth), right)
     unit, shown = PROBES[step.probe].unit, printed(truth)
     try:
-        number = read_number(given, unit, step.question)
+        number = parse_answer(given, unit, step.question)
     except InputError:
         number = math.nan
-    is_exact = math.isclose(number, truth) or number == read_number(shown)
+    is_exact = math.isclose(number, truth) or number == parse_answer(shown)
     is_near = abs(number - truth) <= abs(truth) * step.within / 100
     written = {"": "{}", "%": "{}%", "×": "{}×", "$": "${}", "B": "{} bytes"}
     return Mark(is_exact or is_near, written.get(unit, "{} " + unit).format(shown), is_exact)
@@ -93,20 +91,6 @@ def has_changed_run(step: Step, answer: Answer) -> bool:
     return wanted != given
 
 
-def read_number(given: str, unit: str = "", question: str = "") -> float:
-    """A number as students type it: 46,080, 85,7, 75%, 1 GiB, or with a word of the question."""
-    text = given.strip()
-    if unit in _MEMORY_UNITS and text[-1:].isalpha():
-        return parse_bytes(text, "The answer") / parse_bytes("1", "The unit", unit)
-    text = text.removesuffix("%").strip(" " + {"$": "$", "×": "×x"}.get(unit, ""))
-    word = re.search(r"\s([^\W\d_]{3,})[\w/ ]*$", text[:LONGEST])
-    if word and word[1].lower() in re.findall(r"\w+", question.lower()):
-        text = text[: word.start()]
-    groups = re.split(r"[, \u00a0\u202f]", text.strip())
-    is_grouped = groups[0] != "0" and all(re.fullmatch(r"\d{3}(\..*)?", x) for x in groups[1:])
-    return parse_number("".join(groups) if is_grouped else text, "The answer")
-
-
 def check_form(step: Step, given: str) -> None:
     """Refuse what cannot be an answer to this question, before it counts as a wrong one."""
     if len(given) > (limit := LONGEST_WRITTEN if step.is_written else LONGEST):
@@ -117,7 +101,7 @@ def check_form(step: Step, given: str) -> None:
         unit = PROBES[step.probe].unit
         if given.endswith("%") and unit != "%":
             raise InputError(f"This question does not ask for a percentage, as {quoted(given)} is.")
-        read_number(given, unit, step.question)
+        parse_answer(given, unit, step.question)
 
 
 def bare(text: str) -> str:

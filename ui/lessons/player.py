@@ -7,6 +7,7 @@ from ui.lessons.library import Library
 from ui.lessons.marking import check_form
 from ui.lessons.moves import start, to_step
 from ui.lessons.sheets import Sheet
+from ui.state.common_options import GIVEN, GIVEN_FOR, LESSON_STEP, REWRITE
 from ui.state.link import FOCUS, Params, write_link
 from ui.state.page_visit import Visit
 from viz.markup import Node
@@ -17,13 +18,13 @@ __all__ = ["Library", "card", "start", "to_step", "view_of"]
 def card(visit: Visit) -> tuple[Node | None, bool]:
     """The card, and whether the page must stay hidden until a prediction is in."""
     sheet = _record_answer(visit)
-    if sheet is None or not visit.options.get("lesson_step"):
+    if sheet is None or not visit.has(LESSON_STEP):
         return None, False
-    index = sheet.step = visit.index("lesson_step", len(sheet.lesson.steps), 0)
+    index = sheet.step = visit.read(LESSON_STEP.below(len(sheet.lesson.steps)))
     sheet.seen.add(index)
     sheets.save(visit, sheet)
     step = sheet.lesson.steps[index]
-    may_change = sheet.lesson.hides_marks or (step.is_written and visit.flag("rewrite"))
+    may_change = sheet.lesson.hides_marks or (step.is_written and visit.read(REWRITE))
     if step.question and (index not in sheet.answers or may_change):
         return cards.question(visit, sheet, view_of(visit)), not step.shows_page
     return cards.explanation(visit, sheet, view_of(visit)), False
@@ -32,15 +33,15 @@ def card(visit: Visit) -> tuple[Node | None, bool]:
 def _record_answer(visit: Visit) -> Sheet | None:
     """`given` answers the step on screen, or the step `given_for` when the click also moves on."""
     sheet = sheets.current(visit)
-    given, which = visit.options.pop("given", "").strip(), "lesson_step"
+    given = (visit.take(GIVEN) or "").strip()
     if sheet and given:
-        which = "given_for" if "given_for" in visit.options else which
-        index = visit.index(which, len(sheet.lesson.steps), 0) if visit.options.get(which) else -1
+        which = GIVEN_FOR if GIVEN_FOR.name in visit.options else LESSON_STEP
+        index = visit.read(which.below(len(sheet.lesson.steps))) if visit.has(which) else -1
         try:
             _answer(visit, sheet, index, given)
         except InputError as error:
             visit.notices.append(str(error))
-    visit.options.pop("given_for", None)
+    visit.drop(GIVEN_FOR)
     return sheet
 
 
@@ -53,7 +54,7 @@ def _answer(visit: Visit, sheet: Sheet, index: int, given: str) -> None:
             check_form(step, given)
         sheet.answers[index] = Answer(given, view_of(visit) if step.probe else {})
         sheets.save(visit, sheet)
-    visit.options.pop("rewrite", None)
+    visit.drop(REWRITE)
 
 
 def view_of(visit: Visit) -> Params:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from inference import InputError
 from inference.base.reading import compact_json, parse_json
 from ui.lessons.answers import SKIPPED, Answers, answers_from, answers_text, digest
+from ui.lessons.available import available_lessons, known_lessons, stored_names
 from ui.lessons.lesson import Lesson
-from ui.lessons.library import RELEASED, stored_names
+from ui.lessons.library import RELEASED
 from ui.state.page_visit import Visit
 
 NAME = "student"
@@ -90,7 +91,7 @@ def current(visit: Visit) -> Sheet | None:
         return None
     found = _NAME_AND_COPY.fullmatch(visit.options["lesson"])
     name, copy = found.groups("") if found else ("", "")
-    lessons = visit.library.known(visit)
+    lessons = known_lessons(visit)
     if name not in lessons:
         visit.notices.append("This link's lesson is not on this server. Any answers are kept.")
         return None
@@ -99,8 +100,8 @@ def current(visit: Visit) -> Sheet | None:
 
 def others(visit: Visit) -> Iterator[Sheet]:
     """Copies, and answers to lessons that have changed since."""
-    offered = {lesson.fingerprint for lesson in visit.library.available(visit).values()}
-    by_fingerprint = {x.fingerprint: (name, x) for name, x in visit.library.known(visit).items()}
+    offered = {lesson.fingerprint for lesson in available_lessons(visit).values()}
+    by_fingerprint = {x.fingerprint: (name, x) for name, x in known_lessons(visit).items()}
     for key in stored_names(visit, "sheet-"):
         fingerprint, mark, copy = key.removeprefix("sheet-").partition("~")
         if fingerprint in by_fingerprint and (copy or fingerprint not in offered):

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from inference.analyses.probes import PROBES
+from inference.base.reading import parse_answer
 from ui.host.site import Site
 from ui.lessons import player, sheets
 from ui.lessons.answers import SKIPPED, Answer
-from ui.lessons.marking import compute, printed, read_number
+from ui.lessons.marking import compute, printed
 from ui.lessons.moves import start
 from ui.lessons.sheets import Sheet
 from ui.state.link import Params, read_link
@@ -45,7 +46,12 @@ def question_of(site: Site, params: Params, opening: Params) -> Question | None:
     if not isinstance(truth, str):
         shown, unit = printed(truth), PROBES[step.probe].unit
         examples |= {"exact": shown, "near": repr(float(truth) * (1 + step.within / 101))}
-        marking |= {"printed": read_number(shown), "within": step.within, "unit": unit}
+        marking |= {
+            "printed": parse_answer(shown),
+            "within": step.within,
+            "unit": unit,
+            "question": step.question,
+        }
     elif step.probe and not step.options:
         examples |= {"exact": truth}
     sheet = Sheet(params["lesson"], lesson, step=index)

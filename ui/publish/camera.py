@@ -13,7 +13,7 @@ from ui.publish import answers
 from ui.state.browser_store import BrowserStore
 from ui.state.demonstration import without_own
 from ui.state.launch import Launch
-from ui.state.link import Params, params_after
+from ui.state.link import TYPED_OVER, Params, params_after
 from ui.state.page_visit import Menu, Page, Slide, Visit
 from viz.markup import Go, Node, go
 from viz.wire import to_json
@@ -111,7 +111,7 @@ def after(view: View, action: Go) -> tuple[str, Params]:
 
 def recorded_part(path: str, params: Mapping[str, str]) -> Params:
     """As `recordedPart` in ui/web/published/catalogue.js has it."""
-    left_out = {"card", "present", "dropped", "rewrite", "given", "given_for"}
+    left_out = {"card", "present", "dropped", "rewrite", "given", "given_for", TYPED_OVER}
     if path != "lessons" and "lesson_step" not in params:
         left_out.add("lesson")
     return {name: params[name] for name in sorted(without_own(params)) if name not in left_out}

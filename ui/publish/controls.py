@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from plotly.graph_objects import Figure
 
 from ui.publish.camera import View, action_of
+from ui.state.common_options import COMMON_OPTIONS
 from ui.state.link import FOCUS
 from viz.markup import Go, Node
 
@@ -12,8 +14,6 @@ from viz.markup import Go, Node
 PLAYED, GUIDED, LOOK, OTHER, FINE = 0.02, 0.5, 1.0, 1.5, 2.5
 SLIDER_STOPS = 8
 MOST_POINTS = 64  # of a chart
-# These need a running server, or the browser does them by itself.
-_NOT_FOLLOWED = {"prepare", "again", "invite", "given", "start_again", "remove", "model"}
 
 
 def moves(view: View) -> Iterator[tuple[float, Go]]:
@@ -50,8 +50,9 @@ def _is_slider(node: Node) -> bool:
 
 def _is_followed(view: View, action: Go) -> bool:
     changed = {name for name, x in action.params.items() if x and x != view.params.get(name)}
+    live_only = {x.name for x in (*COMMON_OPTIONS, *view.page.options) if x.needs_server}
     is_lesson_move = action.params.get("lesson_step") is not None  # those are recorded in order
-    return not (action.allow or is_lesson_move or changed & _NOT_FOLLOWED)
+    return not (action.allow or is_lesson_move or changed & live_only)
 
 
 def _offered(node: Node, live: list[str]) -> Iterator[tuple[float, Go]]:
@@ -83,11 +84,11 @@ def _stops(low: float, high: float, step: float) -> list[str]:
     return [f"{low + step * at:.10g}" for at in steps]
 
 
-def _points(figure: object) -> list[list[object]]:
+def _points(figure: Figure) -> list[list[object]]:
     """What a click on each point would set. A chart with very many is left to the live app."""
     points: list[list[object]] = []
-    for trace in getattr(figure, "_data", ()):
-        data = np.asarray(trace.get("customdata", []), dtype=object)
+    for trace in figure.data:
+        data = np.asarray(() if trace.customdata is None else trace.customdata, dtype=object)
         if data.ndim > 1:
             points += data.reshape(-1, data.shape[-1]).tolist()
     return points if len(points) <= MOST_POINTS else []

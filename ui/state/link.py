@@ -16,7 +16,6 @@ from inference.base.reading import (
     compact_json,
     parse_integer,
     parse_json,
-    parse_number,
     parse_share,
 )
 from inference.decoding.sampler import random_numbers
@@ -25,11 +24,23 @@ from inference.run.edits import parse_dotted, parse_head, parse_patch, parse_sca
 from inference.run.messages import format_messages, parse_messages
 from inference.run.pictures import format_pictures, parse_pictures
 from inference.run.sampling import parse_bias
+from ui.state.common_options import (
+    MIN_P,
+    PENALTY,
+    SEED,
+    TEMPERATURE,
+    TOKEN_LIMIT,
+    TOP_K,
+    TOP_P,
+    WINDOW,
+)
 from ui.state.demonstration import OWN, started_or_ended
+from ui.state.options import Integer, Numeric, Share
 from viz.markup import Go
 
 VERSION = 1
 PACK_ABOVE = 2000  # characters of query
+TYPED_OVER = "was"  # NAME=VALUE: what the link held before a field was sent (ui/web/fields.js)
 Params = dict[str, str]
 T = TypeVar("T", Run, Sampling, Edits)
 
@@ -39,24 +50,27 @@ class _Codec:
     """How one field is written as one parameter."""
 
     attribute: str
-    read: Callable[[str, str], Any]  # (text, what to call it)
+    read: Callable[[str], Any]
     write: Callable[[Any], str] = str
 
 
-def _text(text: str, _: str) -> str:
-    return text
-
-
 def _flag(attribute: str) -> _Codec:
-    return _Codec(attribute, lambda text, _: text.lower() not in ("0", "false"), lambda _: "1")
+    return _Codec(attribute, lambda text: text.lower() not in ("0", "false"), lambda _: "1")
 
 
-def _number(attribute: str, read: Callable[[str, str], float] = parse_number) -> _Codec:
-    return _Codec(attribute, read, lambda value: repr(float(value)).removesuffix(".0"))
+def _number(option: Numeric[Any]) -> _Codec:
+    """A refusal calls it what its control does."""
+
+    def write(value: float) -> str:
+        return str(value) if isinstance(option, Integer) else repr(float(value)).removesuffix(".0")
+
+    if isinstance(option, Share):  # no field shows these as percentages, so 1.5 is refused
+        return _Codec(option.name, lambda text: parse_share(text, option.label), write)
+    return _Codec(option.name, option.number, write)
 
 
-def _stop_strings(text: str, what: str) -> tuple[str, ...]:
-    strings = parse_json(text, what) if text.startswith('["') else [text]
+def _stop_strings(text: str) -> tuple[str, ...]:
+    strings = parse_json(text, "The list of stop strings") if text.startswith('["') else [text]
     if not all(isinstance(string, str) for string in strings):
         raise InputError("Stop strings must be text.")
     return tuple(strings)
@@ -70,52 +84,52 @@ def format_dotted(items: Sequence[Sequence[int]]) -> str:
     return ",".join(".".join(map(str, item)) for item in items)
 
 
-def _swaps(text: str, _: str) -> tuple[tuple[int, ...], ...]:
+def _swaps(text: str) -> tuple[tuple[int, ...], ...]:
     return tuple(parse_dotted(item, "LAYER.TOKEN.FROM.TO") for item in text.split(","))
 
 
 SAMPLING = {
-    "temperature": _number("temperature"),
-    "top_k": _Codec("top_k", parse_integer),
-    "top_p": _number("top_p", parse_share),
-    "min_p": _number("min_p", parse_share),
-    "seed": _Codec("seed", parse_integer),
-    "repetition_penalty": _number("repetition_penalty"),
-    "logit_bias": _Codec("logit_bias", lambda text, _: parse_bias(text.split(",")), format_bias),
+    "temperature": _number(TEMPERATURE),
+    "top_k": _number(TOP_K),
+    "top_p": _number(TOP_P),
+    "min_p": _number(MIN_P),
+    "seed": _number(SEED),
+    "repetition_penalty": _number(PENALTY),
+    "logit_bias": _Codec("logit_bias", lambda text: parse_bias(text.split(",")), format_bias),
     "temperature_last": _flag("temperature_last"),
-    "schema": _Codec("schema", _text),
+    "schema": _Codec("schema", str),
 }
 EDITS = {
     "zero_heads": _Codec(
-        "zeroed_heads", lambda text, _: tuple(map(parse_head, text.split(","))), format_dotted
+        "zeroed_heads", lambda text: tuple(map(parse_head, text.split(","))), format_dotted
     ),
     "reroute": _Codec("rerouted", _swaps, format_dotted),
     "scale": _Codec(
         "scaled",
-        lambda text, _: tuple(map(parse_scaling, text.split(","))),
+        lambda text: tuple(map(parse_scaling, text.split(","))),
         lambda each: ",".join(f"{a}.{b}*{x!r}" for a, b, x in each),
     ),
     "no_positions": _flag("no_positions"),
     "no_mask": _flag("no_mask"),
     "patch": _Codec(
         "patch",
-        lambda text, _: parse_patch(text),
+        parse_patch,
         lambda p: f"{p.tap}:{p.layer}.{p.head}.{p.token}:{format_dotted([p.source])}",
     ),
-    "cache_bits": _Codec("cache_bits", parse_integer),
+    "cache_bits": _Codec("cache_bits", lambda text: parse_integer(text, "The cache's bits")),
     "cache_rotation": _flag("cache_rotation"),
-    "weights": _Codec("weights", _text),
+    "weights": _Codec("weights", str),
 }
 RUN = {
-    "messages": _Codec("messages", lambda text, _: parse_messages(text), format_messages),
-    "pictures": _Codec("pictures", lambda text, _: parse_pictures(text), format_pictures),
-    "tools": _Codec("tools", _text),
-    "thinking": _Codec("thinking", _text),
-    "date": _Codec("date", _text),
+    "messages": _Codec("messages", parse_messages, format_messages),
+    "pictures": _Codec("pictures", parse_pictures, format_pictures),
+    "tools": _Codec("tools", str),
+    "thinking": _Codec("thinking", str),
+    "date": _Codec("date", str),
     "plain_specials": _flag("plain_specials"),
     "stop": _Codec("stop_strings", _stop_strings, compact_json),
-    "max_new_tokens": _Codec("max_new_tokens", parse_integer),
-    "window": _Codec("window", parse_integer),
+    "max_new_tokens": _number(TOKEN_LIMIT),
+    "window": _number(WINDOW),
 }
 FOCUS = ("token", "layer", "head")
 RUN_KEYS = ("v", "model", "prompt", "ids", "drawn", *RUN, *SAMPLING, *EDITS)
@@ -221,13 +235,21 @@ def unpack(params: Mapping[str, str]) -> Params:
     return dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True)) | plain
 
 
+def typed_over(params: Mapping[str, str], name: str) -> str:
+    """What this parameter held until a moment ago, if a new value was just typed for it."""
+    typed, _, earlier = params.get(TYPED_OVER, "").partition("=")
+    return earlier if typed == name else ""
+
+
 def _read(
     value: T, codecs: Mapping[str, _Codec], params: Mapping[str, str], problems: list[str]
 ) -> T:
     for name, codec in codecs.items():
-        if params.get(name):
+        texts = (params[name], typed_over(params, name)) if params.get(name) else ()
+        for text in filter(None, texts):
             try:
-                value = replace(value, **{codec.attribute: codec.read(params[name], name)})
+                value = replace(value, **{codec.attribute: codec.read(text)})
+                break
             except InputError as error:
                 problems.append(f"{error} It was not applied.")
     return value

@@ -7,9 +7,10 @@ visit.read(BATCH)
 visit.read(KEY.below(len(visit.tokens), default=visit.position))  # what depends on the run
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from inference.base.errors import InputError, quoted
 from inference.base.reading import parse_integer, parse_number, parse_share, without_words
@@ -40,6 +41,10 @@ class Option(Generic[T]):
     def format(self, value: T) -> str:
         """As a field shows it. `parse` reads that back."""
         return str(value)
+
+    def allows(self, value: T) -> bool:
+        """False for a default that only means that nothing is chosen."""
+        return True
 
     def with_default(self, default: T) -> Self:
         return replace(self, default=default)
@@ -101,10 +106,17 @@ class Numeric(Option[N]):
     unit: str = ""  # it and the label's words may be typed beside the number: "32 users"
 
     def parse(self, text: str) -> N:
-        value = self._number(without_words(text, f"{self.label} {self.unit}"))
-        if not self.low <= value <= self.high:
+        value = self.number(text)
+        if not self.allows(value):
             raise InputError(self._out_of_range(value))
         return value
+
+    def allows(self, value: N) -> bool:
+        return self.low <= value <= self.high
+
+    def number(self, text: str) -> N:
+        """As typed, whether it is in range or not."""
+        return self._number(without_words(text, f"{self.label} {self.unit}"))
 
     def format(self, value: N) -> str:
         return f"{value:,.12g}"
@@ -154,7 +166,7 @@ class Index(Integer):
 @dataclass(frozen=True)
 class Number(Numeric[float]):
     def _number(self, text: str) -> float:
-        return parse_number(text, self.label, is_large=self.high >= 1000)
+        return parse_number(text, self.label, is_large=1000 <= self.high < math.inf)
 
 
 @dataclass(frozen=True)
@@ -170,3 +182,8 @@ class Share(Numeric[float]):
     def _number(self, text: str) -> float:
         share = parse_share(text, self.label)
         return share / 100 if share > 1 and "%" not in text else share
+
+
+def declared_in(names: Mapping[str, object]) -> tuple[Option[Any], ...]:
+    """The options of a module. It ends with `OPTIONS = declared_in(globals())`."""
+    return tuple(value for value in names.values() if isinstance(value, Option))

@@ -16,8 +16,8 @@ from inference.engine import Engine
 from inference.model.info import ModelInfo
 from inference.text.token import Token
 from ui.state.browser_store import BrowserStore
-from ui.state.common_options import HEAD, LAYER, TOKEN
-from ui.state.link import Params, write_link
+from ui.state.common_options import AGAIN, HEAD, LAYER, TOKEN
+from ui.state.link import TYPED_OVER, Params, typed_over, write_link
 from ui.state.measurements import TICKETS, now
 from ui.state.options import Choice, File, Option
 from ui.state.presets import FIRST_LOOK
@@ -27,13 +27,12 @@ from viz.markup import Child, Go, Node, go
 if TYPE_CHECKING:
     from ui.classroom.invitation import Invitation
     from ui.guides.files import Guides
-    from ui.lessons.player import Library
+    from ui.lessons.library import Library
 
 R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
 Facts = Mapping[str, object]  # each a text, a Node, a bool or a Go, or a function that gives one
 
-TYPED_OVER = "was"  # NAME=VALUE: what the link held before a field was sent (ui/web/fields.js)
 WAIT = 0.8  # seconds that a page waits for the engine before it shows progress instead
 PER_VISITOR, LONGEST_WAIT = 0.2, 5.0  # in a crowd, drawing progress bars would slow the engine
 
@@ -130,7 +129,7 @@ class Visit:
     ) -> tuple[R, str]:
         """A recent measurement, which others may have asked for too, and when it was taken."""
         self.patience = max(self.patience, 1.5)  # each update of the progress bar disturbs it
-        ticket = TICKETS.ticket((question, run, arguments), self.options.get("again", ""))
+        ticket = TICKETS.ticket((question, run, arguments), self.read(AGAIN))
         found, moment = self.ask_about(run, dated, question, *arguments, ticket)
         return found, time.strftime("%H:%M:%S %Z", time.localtime(moment))
 
@@ -146,7 +145,7 @@ class Visit:
         except InputError as error:
             self.refuse(option.name, str(error))
         value = self.read(option)
-        if shown := option.format(value):
+        if option.allows(value) and (shown := option.format(value)):
             self.notices[-1] += f" Showing {shown} instead."
         return value
 
@@ -211,10 +210,9 @@ class Visit:
     def refuse(self, name: str, why: str) -> None:
         """Report a value. If it was just typed over a good one, that one comes back."""
         self.options.pop(name, None)
-        typed, _, earlier = self.options.get(TYPED_OVER, "").partition("=")
-        if typed == name:
+        if earlier := typed_over(self.options, name):
             del self.options[TYPED_OVER]
-            self.options |= {name: earlier} if earlier else {}
+            self.options[name] = earlier
         self.notices.append(why)
 
     def _ranged(
@@ -268,7 +266,7 @@ def show_view(visit: Visit) -> Slide:
     return visit.view.show(visit)
 
 
-NO_VIEW = View("", "", show_view)
+NO_VIEW: View = View("", "", show_view)
 
 
 @dataclass(frozen=True)

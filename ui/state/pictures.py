@@ -6,15 +6,15 @@ from dataclasses import replace
 from inference import InputError, Run
 from inference.pictures.tiles import read_picture, read_tile
 from inference.run.pictures import MAX_PICTURES, Picture
+from ui.state.common_options import MISSING_PICTURE, TOKEN
+from ui.state.options import File
 from ui.state.page_visit import Visit
 from ui.state.uploads import uploaded_bytes
 
-MISSING = "missing_picture"  # the parameter of the upload that a link asks for
 
-
-def take_picture(visit: Visit, parameter: str) -> Picture | None:
+def take_picture(visit: Visit, option: File) -> Picture | None:
     """The file that was just chosen. One that cannot be used leaves the run as it is."""
-    if (text := visit.options.pop(parameter, None)) is None:
+    if (text := visit.take(option)) is None:
         return None
     try:
         picture = read_picture(uploaded_bytes(text))
@@ -27,7 +27,7 @@ def take_picture(visit: Visit, parameter: str) -> Picture | None:
 
 def attach_pictures(visit: Visit) -> None:
     """Give the pictures that the link names their pixels, if this visitor has opened them."""
-    run, offered = visit.run, take_picture(visit, MISSING)
+    run, offered = visit.run, take_picture(visit, MISSING_PICTURE)
     pictures = [replace(each, data=visit.uploads.get(each.name)) for each in run.pictures]
     missing = [at for at, each in enumerate(pictures) if each.is_missing]
     if offered and missing and all(each.name != offered.name for each in pictures):
@@ -37,7 +37,7 @@ def attach_pictures(visit: Visit) -> None:
             + " The tokens generated for the other picture were dropped." * bool(run.draws)
         )
         run = run.rewound(0)
-        visit.options.pop("token", None)
+        visit.drop(TOKEN)
     visit.run = replace(run, pictures=tuple(pictures))
     for picture in pictures:  # before the engine is asked, which might start a download for it
         picture.check_present()

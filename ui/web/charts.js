@@ -12,7 +12,6 @@ const CONFIG = {
   showTips: false,
 }
 const TOOLBAR = 26 // pixels below the data, so that a chart's buttons cover none of it
-const AXIS = 52 // pixels for an axis with its title
 const modules = {}
 let Plotly = null
 
@@ -53,25 +52,6 @@ export async function drawCharts(root) {
   const held = root.querySelectorAll("input[type=range]")
   const dragged = [...held].filter((s) => s.held).map((s) => [s.name, Number(s.value)])
   await Promise.all(charts.map((chart) => draw(chart, Object.fromEntries(dragged))))
-}
-
-/**
- * Some charts hide their axes, since the page writes the labels around them. For a file, this
- * draws such a chart once more with its axes, out of sight. The caller removes the copy.
- */
-export async function withOwnAxes(chart) {
-  const { data, layout } = JSON.parse(chart.figure ? recoloured(chart.figure) : '{"layout": {}}')
-  const axes = [layout.xaxis, layout.yaxis]
-  if (!axes.every((axis) => axis?.visible === false && axis.title?.text)) return null
-  const numbered = { visible: true, dtick: 1, showgrid: false, zeroline: false }
-  for (const axis of axes) Object.assign(axis, numbered)
-  layout.xaxis.side = "top"
-  const [width, height] = [chart.clientWidth + AXIS, chart.clientHeight + AXIS]
-  const copy = chart.closest(".tokenwalk").appendChild(document.createElement("div"))
-  copy.style.cssText = `position:fixed;left:200vw;top:0;width:${width}px;height:${height}px`
-  const margin = { l: AXIS, t: AXIS, r: 0, b: 0 }
-  await Plotly.newPlot(copy, data, { ...layout, width, height, margin }, { staticPlot: true })
-  return copy
 }
 
 /**

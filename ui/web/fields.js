@@ -3,6 +3,7 @@ import { base64 } from "./address.js"
 import { preview } from "./charts.js"
 import { toast } from "./dom.js"
 import { go, isBusy, state } from "./navigation.js"
+import { numberIn } from "./numbers.js"
 
 const TEXTS = "input[type=text], textarea"
 const GROWS_BY_ITSELF = CSS.supports("field-sizing", "content")
@@ -24,12 +25,17 @@ export function listenToFields(element) {
   })
 }
 
-/** After each reply, fields say what the link says, unless their text is unsent or was refused. */
+/**
+ * After each reply, fields say what the figures use, unless their text is unsent. A refused number
+ * is quoted by its message. A refused text may be long, so it stays, marked as not in use.
+ */
 export function refreshFields() {
   const wasRefused = root.querySelector("main .message [role=alert]")
   for (const box of root.querySelectorAll(TEXTS)) {
     const value = box.getAttribute("value") ?? ""
-    if (!box.isUnsent && !(box.wasSent && wasRefused) && box.value !== value) box.value = value
+    const isKept = box.wasSent && wasRefused && !box.dataset.number
+    if (!box.isUnsent && !isKept && box.value !== value) box.value = value
+    box.ariaInvalid = isKept && !box.isUnsent && box.value && box.value !== value ? "true" : null
     if (!state.byItself && !wasRefused) box.wasSent = false
     growToFit(box)
   }
@@ -92,13 +98,19 @@ function submit(form) {
 function commit(control, value, replace = false, owner = control) {
   if (!fits(new Blob([value]).size, "This text")) return false
   const action = JSON.parse(owner.dataset.also ?? '{"params": {}}')
-  action.params[control.name] = value
+  action.params[control.name] = asShown(control, value)
+  const earlier = control.type === "text" && state.params[control.name]
+  if (earlier) action.params.was = `${control.name}=${earlier}` // it returns if this is refused
   if (control.closest(".consent")) action.allow = value
   Object.assign(control, { isUnsent: false, wasSent: true })
   closeMenus()
   go({ ...action, isTyped: control.matches(TEXTS) }, replace)
   return true
 }
+
+/** In a link, a share of 1 is the whole. Typed into a field that shows 10%, it is 1%. */
+const asShown = (control, value) =>
+  control.dataset.number === "share" && numberIn(value) === 1 ? "1%" : value
 
 function fits(size, what, limit = state.maxBytes) {
   const [bytes, most, mb] = [size, limit, limit / 2 ** 20].map((n) => n.toLocaleString("en"))

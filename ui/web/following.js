@@ -1,6 +1,5 @@
 // Follow me: the teacher's tab sends its view, and a student's tab goes there until they leave.
 import { ownParams, withoutOwn } from "./link.js"
-import { show } from "./main.js"
 import { go, isBusy, same, state } from "./navigation.js"
 import { send } from "./room_line.js"
 import { session } from "./storage.js"
@@ -24,6 +23,12 @@ const memory = JSON.parse(session.get(STORED) ?? "{}")
 let lead = null
 let last = "" // the view that was last sent, or last gone to
 let resting = null
+/** @type {(reply: object) => Promise<void>} puts a reply on screen */
+let show
+
+export function showWith(shower) {
+  show = shower
+}
 
 const remember = (changes) => session.set(STORED, JSON.stringify(Object.assign(memory, changes)))
 /** @returns {View} */

@@ -2,7 +2,8 @@
 import { drawCharts, loadPlotly } from "./charts.js"
 import { buttonReleased, listenToClicks, replayClicks } from "./clicks.js"
 import { NO_GUIDES } from "./commands.js"
-import { find, make, patch } from "./dom.js"
+import { find, make } from "./dom.js"
+import { patch } from "./patch.js"
 import { listenToFields, refreshFields } from "./fields.js"
 import { listenToKeys } from "./keys.js"
 import { accept, connect, settle, state } from "./navigation.js"
@@ -47,7 +48,7 @@ export async function show(reply) {
   shown = reply.screen
   shownPage = reply.page
   fitToWindow(root)
-  room?.onScreen(root, reply)
+  room?.onScreen(root, reply, show)
   refreshFields()
   bringIntoView(root, reply.page)
   await drawCharts(root).catch(reportError) // one chart's fault must not hold up the whole page

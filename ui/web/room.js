@@ -1,5 +1,6 @@
 // A class's strip, votes and panels. The room draws them (ui/classroom/views); this shows them.
-import { make, patch } from "./dom.js"
+import { make } from "./dom.js"
+import { patch } from "./patch.js"
 import * as following from "./following.js"
 import { go, isBusy, state } from "./navigation.js"
 import { isOpen, openLine, send } from "./room_line.js"
@@ -39,7 +40,8 @@ const COMMANDS = {
 }
 
 /** Called with each screen of a class. */
-export function onScreen(element, reply) {
+export function onScreen(element, reply, show) {
+  following.showWith(show)
   if (!root) start(element)
   if (reply.params) following.onView()
   update()

@@ -1,9 +1,9 @@
 // Saving what is on screen: a chart as SVG or PNG, its data as CSV.
 import { base64 } from "./address.js"
-import { withOwnAxes } from "./charts.js"
 import { make } from "./dom.js"
-import { colour } from "./theme.js"
+import { colour, recoloured } from "./theme.js"
 
+const AXIS = 52 // pixels for an axis with its title
 const PAINT = [
   "fill",
   "fill-opacity",
@@ -40,6 +40,30 @@ export async function asSvg(picture) {
   const svg = layersOf(withAxes ?? picture, fonts)
   withAxes?.remove()
   return svg
+}
+
+/**
+ * Some charts hide their axes, since the page writes the labels around them. For a file, this
+ * draws such a chart once more with its axes, out of sight. The caller removes the copy.
+ */
+async function withOwnAxes(chart) {
+  const { data, layout } = JSON.parse(chart.figure ? recoloured(chart.figure) : '{"layout": {}}')
+  const axes = [layout.xaxis, layout.yaxis]
+  if (!axes.every((axis) => axis?.visible === false && axis.title?.text)) return null
+  const numbered = { visible: true, dtick: 1, showgrid: false, zeroline: false }
+  for (const axis of axes) Object.assign(axis, numbered)
+  layout.xaxis.side = "top"
+  const [width, height] = [chart.clientWidth + AXIS, chart.clientHeight + AXIS]
+  const copy = chart.closest(".tokenwalk").appendChild(document.createElement("div"))
+  copy.style.cssText = `position:fixed;left:200vw;top:0;width:${width}px;height:${height}px`
+  const margin = { l: AXIS, t: AXIS, r: 0, b: 0 }
+  await window.Plotly.newPlot(
+    copy,
+    data,
+    { ...layout, width, height, margin },
+    { staticPlot: true },
+  )
+  return copy
 }
 
 /** A file cannot reach the page's fonts, and other ones would move and cut its labels. */

@@ -1,7 +1,7 @@
 // The list of recorded views (ui/publish/recording.py), and the one that comes nearest to a link.
 import { withoutOwn } from "../link.js"
 
-const LEFT_OUT = ["card", "present", "dropped", "rewrite", "given", "given_for"]
+const LEFT_OUT = ["card", "present", "dropped", "rewrite", "given", "given_for", "was"]
 const WEIGHTS = { lesson: 5000, lesson_step: 5000, model: 2000, prompt: 500, messages: 500 }
 
 /**

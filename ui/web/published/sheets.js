@@ -3,12 +3,12 @@
 import { toast } from "../dom.js"
 import { state } from "../navigation.js"
 import { personal, setPersonal } from "../storage.js"
+import { answerIn } from "../numbers.js"
 import { catalogue, without } from "./catalogue.js"
 import { all } from "./tree.js"
 
 export const SKIPPED = "(no answer)"
 const OWN = ["given", "given_for", "my_name", "start_again"] // requests that need no recording
-const UNITS = { "%": /%$/, "×": /[×x]$/, $: /^\$/, B: /bytes?$/i, GiB: /GiB$/i }
 
 const store = (items) => setPersonal({ ...personal(), ...items })
 
@@ -57,11 +57,11 @@ function answer(given, marking) {
 }
 
 /** Which of the recorded cards an answer gets. Nothing, if a number was asked for and not given. */
-export function outcomeOf(given, { truth, isChoice, printed, within, unit }) {
+export function outcomeOf(given, { truth, isChoice, printed, within, unit, question }) {
   if (given === SKIPPED || isChoice) return given
   if (typeof truth === "string") return truth && bare(given) === bare(truth) ? "exact" : "other"
-  const number = numberIn(given.replace(UNITS[unit] ?? "", ""))
-  if (!Number.isFinite(number)) return undefined
+  const number = answerIn(given, unit, question)
+  if (Number.isNaN(number) || (given.endsWith("%") && unit !== "%")) return undefined
   const off = Math.abs(number - truth)
   if (number === printed || off <= 1e-9 * Math.abs(truth)) return "exact"
   return off <= (Math.abs(truth) * within) / 100 ? "near" : "other"
@@ -72,16 +72,6 @@ const bare = (text) =>
     .normalize("NFKC")
     .replace(/^[ ·]+|[ ·]+$/g, "")
     .toLowerCase()
-
-/** As students type it: 46,080 or 85,7. */
-function numberIn(text) {
-  const [first, ...groups] = text
-    .trim()
-    .replace("−", "-")
-    .split(/[, \u00a0\u202f]/)
-  const isGrouped = first !== "0" && groups.every((group) => /^\d{3}(\..*)?$/.test(group))
-  return first ? Number([first, ...groups].join(isGrouped ? "" : ".")) : Number.NaN
-}
 
 export function visitStep({ lesson, lesson_step }) {
   if (!lesson_step) return
