@@ -8,6 +8,8 @@ from ui.components import controls
 from ui.components import widgets as w
 from ui.guides.files import Term
 from ui.state import actions
+from ui.state.demonstration import demo
+from ui.state.link import RUN_KEYS
 from ui.state.options import Text
 from ui.state.page_visit import Page, Slide, Visit
 from viz.markup import Go, Node, el, go
@@ -64,6 +66,8 @@ def _entry(term: Term) -> Node:
     view = Go(dict(parse_qsl(query, keep_blank_values=True)), path, fresh=True)
     if "prompt" in view.params:
         view = actions.use_prompt(view.params["prompt"] or "") | view
+    if not view.params.keys().isdisjoint(RUN_KEYS):
+        view = demo(view)
     # Plurals and other endings help the search, but tell the reader nothing.
     others = [form for form in term.forms[1:] if not _shares_stem(form, term)]
     link = el("a", "See it ›", href=f".{term.see}", go=view, aria_label=f"See it: {term.name}")

@@ -116,7 +116,7 @@ def show(visit: Visit) -> Slide:
         finding,
         [
             controls.entry(LOOKUP, "·mat or #260"),
-            w.pill(presets.FRANCE.text, actions.use_example(presets.FRANCE)),
+            w.pill(presets.FRANCE.text, actions.show_example(presets.FRANCE)),
             w.unfold("What did the other positions predict?", "positions"),
             w.unfold("Show the code", "code"),
         ],
@@ -147,7 +147,7 @@ def _facts(visit: Visit, chosen: Candidate, best: tuple[Candidate, ...]) -> Fact
         "n_shown": str(len(best)),
         "tied": visit.info.tied,
         "to_second": go(target=second.token.id),
-        "to_fact": actions.use_example(presets.FRANCE),
+        "to_fact": actions.show_example(presets.FRANCE),
         "is_fact": visit.run.prompt == presets.FRANCE.text and not visit.run.messages,
     }
 

@@ -13,6 +13,7 @@ from ui.components.code_listing import code_fold
 from ui.components.tables import table
 from ui.components.worked_examples import span_note
 from ui.state import actions, presets
+from ui.state.demonstration import demo
 from ui.state.options import Flag, Index, Text
 from ui.state.page_visit import Fold, Page, Slide, Visit
 from viz.charts import ranked_bars
@@ -78,9 +79,9 @@ def show(visit: Visit) -> Slide:
         w.columns("1fr 330px", left, w.target("merges", _merging(visit, steps))),
         finding,
         [
-            w.pill("Emoji", actions.use_example(presets.EMOJI)),
-            w.pill("Japanese", actions.use_example(presets.JAPANESE)),
-            w.pill("Code", actions.use_example(presets.CODE)),
+            w.pill("Emoji", actions.show_example(presets.EMOJI)),
+            w.pill("Japanese", actions.show_example(presets.JAPANESE)),
+            w.pill("Code", actions.show_example(presets.CODE)),
             (
                 w.pill(
                     "Read special tokens as plain text",
@@ -88,7 +89,7 @@ def show(visit: Visit) -> Slide:
                     visit.run.plain_specials,
                 )
                 if has_special and not visit.run.messages
-                else w.pill("A special token", actions.use_prompt("The end.<|endoftext|>"))
+                else w.pill("A special token", demo(actions.use_prompt("The end.<|endoftext|>")))
             ),
             w.unfold("Compare tokenizers", "compare"),
             w.unfold("Search the vocabulary", "search"),

@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -85,3 +86,35 @@ def test_every_worked_line_holds_on_a_calculator(bench, family, name):
     for run in runs:
         for path, view in VIEWS:
             assert check(screens(path, model=model, prompt=BARKING, layer=1, **run, **view)) > 0
+
+
+def strays(screen):
+    """Results that are more than rounding away from the model's own number, printed below them."""
+    for sums in screen.all("sums"):
+        for above, line in pairwise(sums.children):
+            if line.children[0].text.startswith("Recorded"):
+                ours, recorded = (numbers(x.children[1].text)[-1] for x in (above, line))
+                if abs(ours - recorded) > 0.003 + 2e-4 * abs(recorded):
+                    yield line.text, ours
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("layer", "head"), [(4, 3), (0, 2)])
+def test_worked_arithmetic_holds_on_a_long_text(screens, expected, open_run, layer, head):
+    prompt = " ".join([BARKING] * 42)
+    focus = {"prompt": prompt, "layer": layer, "head": head}
+    for path, view in [*VIEWS, ("qkv", {"view": "number"}), ("residual", {"view": "norm"})]:
+        screen = screens(path, **focus, **view)
+        assert check(screen) > 0 or path == "qkv"
+        assert list(strays(screen)) == []
+    table = screens("attention", view="row", **focus).all("figures")[0]
+    *_, others, sums = ([x.text for x in row.children] for row in table.children[1].children)
+    assert holds(f"{others[3]} ÷ {sums[3]} = {others[4]}")
+    assert float(others[4]) == pytest.approx(float(others[5]), abs=2e-4)
+    assert float(sums[4]) == pytest.approx(1, abs=4e-4)
+    theirs = expected(SMOL, open_run(SMOL, prompt).ids)
+    weights = theirs.attentions[layer][0, head, -1]
+    output = weights @ theirs.past_key_values.layers[layer].values[0, head // 3]
+    mixed = screens("attention", step="values", **focus).sum("Output")[-1]
+    for ours in (numbers(sums[7])[0], mixed):
+        assert ours == pytest.approx(output[output.abs().argmax()].item(), abs=1e-3)

@@ -80,3 +80,16 @@ def test_one_click_brings_a_replaced_text_back_with_its_run(app):
     assert app.settled().click("Bring it back").params == mine
     app.type_prompt("My other words")
     assert offer.count() == 0
+
+
+def test_no_example_button_or_glossary_link_keeps_the_run(screens, tiny):
+    """A button may replace the text for good only if its words say so."""
+    folds = {"generate": "stopping", "chat": "tools"}
+    for path in ("tokens", "attention", "logits", "chat", "generate", "multimodal", "glossary"):
+        screen = screens(path, model=tiny, prompt=BARKING, open=folds.get(path))
+        areas = [*screen.all("tries"), *screen.all("folds"), *screen.all("picture")]
+        for button in (n for area in areas for n in area.descendants()):
+            action = json.loads(button.attributes.get("data-go", '{"params": {}}'))
+            given = [action["params"].get(name) for name in ("prompt", "messages", "pictures")]
+            if any(text and BARKING not in text for text in given) and "demo" not in action:
+                assert button.text.startswith("Use "), (path, button.text)

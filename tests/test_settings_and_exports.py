@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from inference.analyses.outline import outline
+from inference.engine import NotReadyError
 from pages import PAGES
 from tests.driving import Tab, downloaded
-from tests.support import BARKING
+from tests.support import BARKING, DirectEngine
 from ui.export import downloads
 from ui.state import actions
 from ui.state.link import SAMPLING
@@ -128,3 +130,36 @@ def test_a_saved_heatmap_has_no_hairlines(app):
     left, y = cells["x"] - whole["x"], cells["y"] - whole["y"] + cells["height"] * (6 + 0.15) / 8
     row = np.asarray(image)[round(3 * y), round(3 * left) : round(3 * (left + cells["width"]))]
     assert len({tuple(colour) for colour in row}) <= 8  # seven cells, and paper
+
+
+def run_file(page, view, **link):
+    saved = {"format": "tokenwalk-run", "version": 1, "link": link, "page": page, "view": view}
+    return base64.b64encode(json.dumps(saved).encode()).decode()
+
+
+def test_a_saved_view_opens_although_its_run_is_not_computed_yet(screens, tiny, monkeypatch):
+    def only_tokens(engine, question, *arguments, **_):
+        if question is not outline:
+            raise NotReadyError("Running the model", 0.0)
+        return ask(engine, question, *arguments)
+
+    ask = DirectEngine.ask
+    monkeypatch.setattr(DirectEngine, "ask", only_tokens)
+    waiting = screens("ffn", run_file=run_file("attention", {"step": "mask"}, model=tiny))
+    assert waiting.reply.waiting
+    monkeypatch.setattr(DirectEngine, "ask", ask)
+    opened = waiting.go(waiting.reply.next_step[0])
+    assert (opened.path, opened.params["step"], opened.messages) == ("attention", "mask", [])
+    assert "reopened" not in opened.params
+
+
+def test_a_saved_timing_says_that_it_was_measured_again(screens, tiny):
+    opening = screens("ffn", run_file=run_file("timing", {}, model=tiny))
+    timing = opening.go(opening.reply.next_step[0])
+    assert "A run file holds no timings" in timing.messages[0]
+    assert timing.follow({}).messages == []
+
+
+def test_the_export_button_leaves_sections_open_for_the_report(screens, tiny):
+    screen = screens("ffn", model=tiny, open="numbers").click("Export")
+    assert set(screen.params["open"].split(".")) == {"numbers", "export"}

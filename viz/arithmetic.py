@@ -65,6 +65,10 @@ class Printed:
         return Printed(text.replace("-", "−"), Decimal(text), self.text)
 
     @property
+    def places(self) -> int:
+        return len(self.text.partition(".")[2])
+
+    @property
     def line(self) -> str:
         return f"{self.origin} = {self.text}" if self.origin else self.text
 

@@ -5,10 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
+
 from inference.backends.partial_sort import fast_draw
 from inference.base import progress
+from inference.base.arrays import to_numpy
 from inference.base.errors import InputError
 from inference.base.scheduling import turn
+from inference.decoding import sampler
 from inference.decoding.generation import allowed_next, draw, generate, stop_reason
 from inference.decoding.passes import fresh_logits
 from inference.decoding.sampler import check_token
@@ -19,6 +23,7 @@ from inference.text.token import Token
 SLICE = 0.2  # seconds of generating between two updates of the page
 CROWDED_SLICE = 0.6  # in a crowd a token takes longer, and an update for each would add to that
 PER_TEXT = 0.15  # seconds for each text in a batch: all of their pages have to be drawn too
+SLACK, SLACK_IN_16_BITS = 0.002, 0.05  # by which rounding may shift a logit or a raffle's line
 FEW = 6  # tokens
 AHEAD = 3  # tokens that are still drawn before a rule that was set for show ends the run
 
@@ -55,6 +60,30 @@ def forced_draw(walk: Walk, token: int) -> Draw:
     if allowed is not None and not allowed[token]:
         raise InputError(f"The schema does not allow {walk.tokenizer.token(token).label} here.")
     return Draw(token, walk.run.sampling)
+
+
+def sampled_by_other_model(walk: Walk, steps: range) -> list[int]:
+    """The generated tokens that this model would not sample with their recorded random numbers.
+
+    They date from before an edit was made or undone. A run does not store that, so it is checked.
+    """
+    slack = SLACK if walk.info.value_bytes >= 4 else SLACK_IN_16_BITS
+
+    def fits(step: int) -> bool:
+        sampled, end = walk.run.draws[step], len(walk.prompt_ids) + step
+        if sampled.random is None:
+            return True
+        before = walk.but(draws=walk.run.draws[:step], sampling=sampled.sampling)
+        raw = to_numpy(walk.trace.logits(end - 1))
+        logits = sampler.adjust(raw, walk.ids[:end], sampled.sampling, allowed_next(before))
+        if sampled.sampling.temperature == 0:
+            return bool(logits[sampled.token] >= logits.max() - 10 * slack)
+        ranked = -np.sort(-logits)
+        chances = sampler.stages(ranked, sampled.sampling)[-1].chances
+        first, last = sampler.raffle(chances, sampled.random + np.array([-slack, slack]))
+        return bool(ranked[last] - slack <= logits[sampled.token] <= ranked[first] + slack)
+
+    return [step for step in progress.counted(steps, "Checking each token") if not fits(step)]
 
 
 def stopped_by(walk: Walk, reason: str) -> Run:

@@ -29,7 +29,11 @@ def bytes_per_token(info: ModelInfo, bits: int) -> int:
 def continuation(walk: Walk, bits: int, rotation: bool) -> tuple[Token, ...]:
     """Generation on a cache rounded like this (0: exact). Sampling would hide the cause."""
     start = _rounded(walk, bits, rotation).but(
-        draws=(), max_new_tokens=LENGTH, sampling=Sampling(temperature=0)
+        draws=(),
+        max_new_tokens=LENGTH,
+        window=None,
+        stop_strings=(),
+        sampling=Sampling(temperature=0),
     )
 
     def report(count: int) -> bool:

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from pages.attention import all_heads, example, folds, linear, row, steps, tiles
 from pages.attention.cell import Cell, chosen_cell, hides_sink
-from pages.attention.facts import facts, with_head_factor
+from pages.attention.facts import facts, finding_when_off, with_head_factor
 from pages.attention.options import EXAMPLE, HIDE_SINK, OPTIONS, STEP
 from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.state.common_options import OPEN
+from ui.state.demonstration import demo
 from ui.state.page_visit import Page, Slide, View, Visit, show_view
 from viz.markup import Node, el
 
@@ -22,7 +23,11 @@ LEDE = (
 def show(own: Visit) -> Slide:
     example.choose_example(own)
     visit = example.on_show(own)
-    return replace(show_view(own), tries=_tries(visit))
+    slide = replace(show_view(own), tries=_tries(visit))
+    if visit.run.edits.factor(visit.layer, visit.head):
+        return slide
+    picture = slide.picture if own.view.name == "heads" else el("div.head-off", slide.picture)
+    return replace(slide, picture=picture, finding=finding_when_off(visit))
 
 
 def _about_cell(visit: Visit, cell: Cell, lede: str, picture: Node) -> Slide:
@@ -94,7 +99,7 @@ def _tries(visit: Visit) -> list[Node | None]:
         linear.to_full_layer(visit) if visit.is_linear else None,
         None
         if visit.read(EXAMPLE) or visit.is_linear
-        else w.pill("Who was barking?", example.barking(visit)),
+        else w.pill("Who was barking?", demo(example.barking(visit))),
         controls.toggle(HIDE_SINK, hides_sink(visit), "attention")
         if can_hide or hides_sink(visit)
         else None,

@@ -1,6 +1,7 @@
 """The chosen cell of the attention grid, and its row as a calculator works it out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,17 +74,25 @@ class Cell:
     def softmax(self, keys: range) -> tuple[dict[int, Entry], Printed]:
         """These keys' entries, and the sum of their powers."""
         offset, scores = self.offset(keys), {key: self.score(key) for key in keys}
+        places = PLACES + max(0, len(str(len(keys))) - 1)  # or many small powers would be lost
         powers = {
-            key: (score - offset if offset else score).exp().rounded(PLACES)
+            key: (score - offset if offset else score).exp().rounded(places)
             for key, score in scores.items()
         }
-        total, entries = printed(sum(map(float, powers.values())), PLACES), {}
+        total, entries = printed(sum(map(float, powers.values())), places), {}
         for key, power in powers.items():
             weight = (power / total).rounded(PLACES)
             value = printed(self.head.values[key, self.dimension], 3)
             product = (weight * value).rounded(PLACES)
             entries[key] = Entry(self.dot(key), scores[key], power, weight, value, product)
         return entries, total
+
+
+def together(entries: Sequence[Entry], powers: Printed) -> tuple[Printed, Printed, Printed]:
+    """The power, weight and product of many keys. Their rounded weights would not add up."""
+    power = printed(sum(float(entry.power) for entry in entries), powers.places)
+    mix = sum(float(entry.power) * float(entry.value) for entry in entries) / float(powers)
+    return power, (power / powers).rounded(PLACES), printed(mix, PLACES)
 
 
 def hides_sink(visit: Visit) -> bool:

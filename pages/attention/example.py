@@ -57,5 +57,5 @@ def label(visit: Visit) -> Node | None:
         return None
     adopt = barking(visit) | go(layer=visit.layer, head=visit.head, token=visit.position)
     return w.row(
-        w.example_note("This is an example.", adopt, "Use it"), w.pill("Show my prompt", LEAVE)
+        w.example_note("A clearer example.", adopt, "Use it"), w.pill("Show my prompt", LEAVE)
     )

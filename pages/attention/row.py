@@ -1,14 +1,16 @@
 """One whole row of attention as a table that can be checked on a pocket calculator."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from inference.base.arrays import largest
-from pages.attention.cell import PLACES, Cell, chosen_cell
+from pages.attention.cell import PLACES, Cell, chosen_cell, together
 from ui.components import widgets as w
 from ui.components.tables import table
 from ui.components.worked_examples import figures_table, product_table
 from ui.state.page_visit import Visit
-from viz.arithmetic import printed
+from viz.arithmetic import printed, total
 from viz.markup import Child, Node, el
 from viz.numbers import operand, plural
 
@@ -28,28 +30,25 @@ def picture(visit: Visit, cell: Cell, label: Node | None) -> Node:
     if len(keys) > room:
         keys = sorted(cell.seen[i] for i in largest(cell.weights[cell.seen], room - 1))
 
-    def added(numbers: list[float]) -> str:
-        return printed(sum(numbers), PLACES).text
-
-    def summary(name: str, which: list[int]) -> list[Child]:
-        power, weight, product = (
-            added([float(getattr(entries[key], column)) for key in which])
-            for column in ("power", "weight", "product")
-        )
-        return [name, "", "", power, weight, added(cell.weights[which].tolist()), "", product]
+    def recorded(which: Iterable[int]) -> str:
+        return printed(float(cell.weights[list(which)].sum()), PLACES).text
 
     rows: list[list[Child]] = []
     for key in keys:
         dot, score, power, weight, value, product = (x.text for x in vars(entries[key]).values())
-        recorded = printed(cell.weights[key], PLACES).text
-        name = w.named(visit.tokens[key], "key")
-        rows.append([name, dot, score, power, weight, recorded, value, product])
+        name = (el("span.position", f"{key:,}"), w.named(visit.tokens[key], "key"))
+        rows.append([name, dot, score, power, weight, recorded([key]), value, product])
+    terms = [(entries[key].weight, entries[key].product) for key in keys]
     if others := sorted(entries.keys() - set(keys)):
-        rows.append(summary(plural(len(others), "other key"), others))
+        their_power, share, mix = together([entries[key] for key in others], powers)
+        terms.append((share, mix))
+        lumped = [their_power.text, share.text, recorded(others), "", mix.text]
+        rows.append([plural(len(others), "other key"), "", "", *lumped])
+    weights, output = (total(column).rounded(PLACES).text for column in zip(*terms, strict=True))
     if n_masked:
         rows.append([f"{n_masked:,} masked", "", "−∞", "0", "0", "0", "", "0"])
     headings = {
-        "Key": "",
+        "Key": "and its position",
         "q · k": "dot product",
         "Score": f"q · k ÷ {cell.divisor.text}",
         "Power": _power(cell),
@@ -60,7 +59,7 @@ def picture(visit: Visit, cell: Cell, label: Node | None) -> Node:
     }
     figures = figures_table(
         [(name, el("small", how)) for name, how in headings.items()],
-        [*rows, summary("Sum", list(cell.seen))],
+        [*rows, ["Sum", "", "", powers.text, weights, recorded(cell.seen), "", output]],
         keys.index(cell.key) if cell.key in keys else None,
     )
     title = ("The row of ", w.named(visit.token, "query"))
@@ -83,6 +82,7 @@ def numbers(visit: Visit) -> Node:
     }
     if cell.hides_sink:
         found["first key hidden"] = cell.shown_weights[cell.row, cell.seen].tolist()
+    formats = dict.fromkeys(found, f"z.{PLACES}f") | {"power": f"z.{powers.places}f"}
     frame = pd.DataFrame({"position": cell.seen, "key": visit.labels(cell.seen), **found})
     return w.stack(
         w.formula(
@@ -93,7 +93,7 @@ def numbers(visit: Visit) -> Node:
             "1fr 1fr",
             w.stack(
                 w.heading("Every visible key"),
-                table(frame, "attention-row", dict.fromkeys(found, f"z.{PLACES}f")),
+                table(frame, "attention-row", formats),
             ),
             w.stack(
                 w.heading(("The dot product with ", w.named(visit.tokens[cell.key], "key"))),

@@ -6,14 +6,14 @@ import numpy as np
 
 from inference.analyses.attention import notable_keys
 from inference.base.arrays import largest
-from pages.attention.cell import PLACES, Cell
+from pages.attention.cell import PLACES, Cell, together
 from pages.attention.example import row_option
 from pages.attention.options import STEP
 from ui.components import controls
 from ui.components import widgets as w
 from ui.components.worked_examples import product_strips
 from ui.state.page_visit import Visit
-from viz.arithmetic import printed, total
+from viz.arithmetic import total
 from viz.charts import grid
 from viz.markup import Child, Node, el
 from viz.numbers import fixed, percent, plural
@@ -128,15 +128,15 @@ def _softmax(cell: Cell) -> tuple[str, list[tuple[str, str]]]:
 
 def _mixing(visit: Visit, cell: Cell) -> Node:
     """The head's output is the values, each times its weight, added up."""
-    (entries, _), values = cell.softmax(cell.seen), cell.head.values
+    (entries, powers), values = cell.softmax(cell.seen), cell.head.values
     keys = [cell.seen[i] for i in largest(cell.weights[cell.seen], 2)]
     reach = float(np.abs(values[keys]).max())
     terms = [entries[key].product for key in keys]
     lines: list[tuple[Child, str]] = [
         (w.named(visit.tokens[key], "value"), entries[key].product.line) for key in keys
     ]
-    if others := [float(entry.product) for key, entry in entries.items() if key not in keys]:
-        terms.append(printed(sum(others), PLACES))
+    if others := [entry for key, entry in entries.items() if key not in keys]:
+        terms.append(together(others, powers)[-1])
         lines.append((plural(len(others), "other token"), terms[-1].text))
     output = total(terms).rounded(PLACES)
     lines.append((f"Output, dimension {cell.dimension}", output.text))

@@ -13,7 +13,7 @@ from ui.components import controls
 from ui.components import widgets as w
 from ui.state.page_visit import Visit
 from viz.charts import dense_grid
-from viz.markup import Node, go
+from viz.markup import Node, el, go
 from viz.theme import axis, label_axis, literal
 
 STEP = 1 / beyond.FRAMES_PER_SECOND
@@ -43,19 +43,18 @@ def listening(visit: Visit) -> Shown:
         w.named(found.outputs[row], "query"),
         f"{found.weights[row].argmax() * STEP:.2f}\u00a0s",
     )
-    heard = found.text if len(found.text) <= 50 else found.text[:49] + "…"
+    words = el("p", w.strong("Whisper hears: ", "generated"), el("bdi", found.text))
     finding = w.say(
-        "Whisper hears “",
-        w.strong(heard, "generated"),
-        "” To write ",
+        "To write ",
         word,
-        ", it attends most to the sound at ",
+        ", Whisper attends most to the sound at ",
         w.strong(peak, "attention"),
         ".",
     )
     cut = f"The text is not finished: it stopped at the limit of {beyond.MOST_HEARD} tokens."
     invitation = "The voice is synthetic. Open a sound to download the model and run it."
     picture = w.stack(
+        el("div.exchange", w.scrolling(words, name="The transcript")),
         w.target("sound", w.stack(_charts(found, rows))),
         w.row(
             origin("Whisper tiny", sound is None, invitation),

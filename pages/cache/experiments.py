@@ -16,6 +16,7 @@ from ui.components import controls
 from ui.components import widgets as w
 from ui.components.worked_examples import measured_note
 from ui.state import actions
+from ui.state.demonstration import demo
 from ui.state.options import Text
 from ui.state.page_visit import Slide, Visit
 from viz.charts import Series, columns, lines
@@ -84,7 +85,7 @@ def switched_off(visit: Visit) -> Slide:
         ),
         [
             w.pill("Measure again", visit.measure_again()),
-            w.pill("A 4-token prompt", actions.use_prompt("The capital of France")),
+            w.pill("A 4-token prompt", demo(actions.use_prompt("The capital of France"))),
         ],
         {
             "with_cache": f"{cached:,}",
@@ -187,7 +188,7 @@ def prefix_reuse(visit: Visit) -> Slide:
             f". Its logits differ from a run with no reuse by about {digits(found.logit_gap, 1)}.",
         ),
         [
-            w.pill("Use a chat instead", actions.use_messages(chat))
+            w.pill("Use a chat instead", demo(actions.use_messages(chat)))
             if visit.outline.has_template and not visit.run.messages
             else None
         ],

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from inference import InputError
 from inference.analyses.rounding import (
     LENGTH,
     MEASURED,
@@ -39,6 +40,8 @@ def rounded(visit: Visit) -> Slide:
     exact, text = (
         visit.ask_about(run, continuation, *way) for way in ((0, False), (bits, rotation))
     )
+    if not exact:
+        raise InputError("The prompt fills the context window, so no text can follow it.")
     shared = shared_prefix(exact, text)
     both = [info.kv_bytes_per_token, bytes_per_token(info, bits)]
     title = "bytes per token, with the scales (calculated)"

@@ -62,13 +62,14 @@ def show(visit: Visit) -> Slide:
         [
             _reply_button(chat),
             w.pill(
-                presets.GRAVITY.text, actions.use_example(presets.GRAVITY) | go(until=REPLY_LENGTH)
+                presets.GRAVITY.text, actions.show_example(presets.GRAVITY) | go(until=REPLY_LENGTH)
             ),
             None
             if has_system
             else w.pill("Add a system prompt", actions.use_messages([SYSTEM, *chat.messages])),
-            w.unfold("Compare with the raw text", "raw"),
+            w.unfold("Without the template", "raw"),
             w.unfold("Give it a tool", "tools"),
+            w.unfold("Force valid JSON", "schema", chat.adopt | go("sampler")),
         ],
         _facts(chat, counts),
     )

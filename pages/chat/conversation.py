@@ -12,6 +12,7 @@ from inference.run import DEFAULT_PROMPT
 from inference.run.messages import parse_chat
 from pages.chat.options import DROP, MESSAGES_FILE, SAY_TOOL, SAY_USER
 from ui.state import actions
+from ui.state.demonstration import KEEP
 from ui.state.page_visit import RedirectError, Visit
 from viz.markup import Go, go
 
@@ -124,4 +125,4 @@ def _change(
         return
     del visit.options[option]
     visit.notices += notes
-    raise RedirectError(actions.use_messages(messages) | also)
+    raise RedirectError(actions.use_messages(messages) | also | KEEP)

@@ -11,6 +11,7 @@ from ui.components import controls
 from ui.components import widgets as w
 from ui.state import actions, presets
 from ui.state.common_options import TOOLS
+from ui.state.demonstration import demo
 from ui.state.page_visit import Visit
 from viz.charts import candidate_bars
 from viz.markup import Node, go
@@ -73,7 +74,7 @@ def tools(visit: Visit) -> Node:
         why,
         controls.area(TOOLS, chat.run.tools, 3, EXAMPLE_TOOLS, chat.set_aside()),
         w.row(
-            w.pill("Use the weather tool", ask | go(tools=EXAMPLE_TOOLS)),
+            w.pill("Use the weather tool", demo(ask | go(tools=EXAMPLE_TOOLS))),
             controls.upload(MESSAGES_FILE, "Open a list of messages, or a request body"),
         ),
         w.message(ignored) if chat.found.tools_ignored else None,

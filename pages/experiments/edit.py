@@ -57,7 +57,7 @@ def show(visit: Visit) -> Slide:
         finding,
         [
             *(control_buttons(visit) if control else []),
-            w.pill("A repeated sequence", actions.use_example(presets.REPEATED)),
+            w.pill("A repeated sequence", actions.show_example(presets.REPEATED)),
             w.unfold("Patch from a second prompt", "patch"),
             w.unfold("Try every head", "sweep"),
         ],
@@ -66,6 +66,7 @@ def show(visit: Visit) -> Slide:
             "before": percent(old.probability),
             "leader": w.named(new.token),
             "after": percent(new.probability),
+            "leads": "still leads" if new.token == old.token else "now leads",
             "is_edited": is_edited,
         },
     )

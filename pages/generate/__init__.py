@@ -1,5 +1,6 @@
 """The generation loop."""
 
+from inference.analyses.generation import sampled_by_other_model
 from inference.analyses.logits import likeliest
 from inference.base.arrays import window
 from inference.text.token import streamed
@@ -18,7 +19,6 @@ from viz.numbers import percent, plural
 
 RUN_LENGTH = 24
 SHOWN = 96  # passes
-TEXT_SHOWN = 60  # characters
 
 
 def show(visit: Visit) -> Slide:
@@ -70,10 +70,10 @@ def _text(visit: Visit, loop: Loop) -> Node | None:
     known = visit.outline
     tokens = known.tokens[known.n_prompt :]
     text = known.output if known.stop_reason else streamed(tokens)
-    shown = el("bdi", text if len(text) <= TEXT_SHOWN else "…" + text[-TEXT_SHOWN:])
     is_cut = known.stop_reason == "stop_string"
     cut = el("span.note", " (it ends before the stop string)") if is_cut else None
-    return el("p.output", w.strong("The answer: ", "generated"), shown, cut) if tokens else None
+    answer = el("p", w.strong("The answer: ", "generated"), el("bdi", text), cut)
+    return el("div.output", w.scrolling(answer, name="The answer")) if tokens else None
 
 
 def _choice(visit: Visit, loop: Loop) -> Node:
@@ -85,6 +85,8 @@ def _choice(visit: Visit, loop: Loop) -> Node:
     how = ""
     if drawn and drawn.random is None:
         how = "This token was forced. "
+    elif loop.step < len(visit.run.draws) and _is_outdated(visit, loop.step):
+        how = "This token was sampled before the model was changed. "
     elif drawn and drawn.sampling.temperature == 0:
         how = "This pick was greedy. "
     elif drawn:
@@ -106,6 +108,11 @@ def _choice(visit: Visit, loop: Loop) -> Node:
         ),
     )
     return w.target("choice", panel)
+
+
+def _is_outdated(visit: Visit, step: int) -> bool:
+    is_streaming = "until" in visit.options
+    return not is_streaming and bool(visit.ask(sampled_by_other_model, range(step, step + 1)))
 
 
 def _finding(visit: Visit, loop: Loop) -> Node:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from inference.analyses.generation import sampled_by_other_model
 from inference.analyses.logits import guesses
 from pages.generate.passes import loop_of
 from ui.components import widgets as w
@@ -15,6 +16,7 @@ def every_draw(visit: Visit) -> Node:
     found = visit.ask_about(run, guesses, range(first, first + len(run.draws)))
     picked = [guess.actual for guess in found if guess.actual]
     settings = [draw.sampling for draw in run.draws]
+    outdated = visit.ask(sampled_by_other_model, range(len(visit.run.draws)))
     frame = pd.DataFrame(
         {
             "pass": range(1, len(picked) + 1),
@@ -33,10 +35,12 @@ def every_draw(visit: Visit) -> Node:
             "seed": [each.seed for each in settings],
         }
     )
+    if outdated:
+        frame["sampled before the model changed"] = frame.index.isin(outdated)
     return w.stack(
         w.say(
-            "The probability and the rank are the model's own, before any sampler setting. A forced"
-            " token has no random number."
+            "The probability and the rank come from the model as it is now, before any sampler"
+            " setting. A forced token has no random number."
         ),
         table(frame, "draws", {"probability": ".2%", "temperature": "g", "top-p": "g"}),
     )

@@ -10,6 +10,7 @@ from ui.components import widgets as w
 from ui.components.endings import SETTINGS
 from ui.state import actions
 from ui.state.common_options import STOP, TOKEN_LIMIT, WINDOW
+from ui.state.demonstration import demo
 from ui.state.page_visit import RedirectError, Visit
 from viz.markup import Go, Node, el, go
 
@@ -46,7 +47,7 @@ def rules(visit: Visit) -> Node:
     }
 
     def card(reason: str, name: str) -> Node:
-        verb, action = "Trigger", go(trigger=reason)
+        verb, action = "Trigger", demo(go(trigger=reason))
         if is_set.get(reason):
             verb, action = "Remove", Go({SETTINGS[reason]: None})
         has_ended = reason == known.stop_reason
@@ -96,10 +97,10 @@ def fold(visit: Visit) -> Node:
             " the stop token, or sets one rule. These two examples start a new, greedy text:"
         ),
         w.row(
-            w.pill("A stop token that is really drawn", _towards_stop_token(visit, greedy)),
+            w.pill("A stop token that is really drawn", demo(_towards_stop_token(visit, greedy))),
             w.pill(
                 "Count until the stop string “6, 7”",
-                actions.use_prompt("1, 2, 3,") | greedy | go(stop="6, 7"),
+                demo(actions.use_prompt("1, 2, 3,") | greedy | go(stop="6, 7")),
             ),
         ),
     )

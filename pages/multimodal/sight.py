@@ -15,6 +15,7 @@ from pages.multimodal.options import PICTURE_FILE, QUESTION, WHICH
 from ui.components import controls
 from ui.components import widgets as w
 from ui.state import actions
+from ui.state.demonstration import KEEP, demo
 from ui.state.page_visit import RedirectError, Visit
 from ui.state.pictures import take_picture
 from ui.state.presets import short_name
@@ -41,6 +42,18 @@ class Sight:
     def framed(self, *parts: Child) -> Node:
         return el("div.stack.multimodal", self._origin(), parts)
 
+    def exchange(self) -> Node:
+        """The last question, and the answer to it."""
+        visit, question = self.visit, el("bdi", _question(self.run))
+        text = self.recording.answers[0] if self.recording else visit.outline.output.strip()
+        answer: list[Child] = [el("bdi", text)]
+        if not (self.recording or visit.outline.stop_reason or "until" in visit.options):
+            label = "Continue" if self.run.draws else "Let it answer"
+            answer.append(w.pill(label, actions.generate(self.run, pictures.REPLY)))
+        asked = (el("b", "Question: "), question) if self.recording else None
+        words = el("p", asked, w.strong("Answer: ", "generated"), answer)
+        return el("div.exchange", w.scrolling(words, name="The answer"))
+
     def _origin(self) -> Node:
         visit, label = self.visit, f" from {self.model.removesuffix('-Instruct')}."
         if not self.recording:
@@ -50,10 +63,10 @@ class Sight:
             return el("div.origin", _chooser(visit), question, others)
         note = w.note(w.strong("Recorded"), label)
         if visit.outline.reads_pictures:
-            run = w.pill("Run it", _asking(visit, self.picture))
+            run = w.pill("Run it", demo(_asking(visit, self.picture)))
         elif visit.may_open(VISION_MODEL):
             agree = Go({}, allow=download_key(VISION_MODEL))
-            run = w.pill("Run it (520 MB download)", _asking(visit, self.picture) | agree)
+            run = w.pill("Run it (520 MB download)", demo(_asking(visit, self.picture)) | agree)
         else:
             return el("div.origin", note, w.note("This class does not have that model."))
         return el("div.origin", _chooser(visit), w.row(note, run))
@@ -68,10 +81,10 @@ def sight_of(visit: Visit) -> Sight:
 def apply_choices(visit: Visit) -> None:
     """An upload or a new question becomes the run, so that every page shows it."""
     if picture := take_picture(visit, PICTURE_FILE):
-        raise RedirectError(_asking(visit, picture))
+        raise RedirectError(_asking(visit, picture) | KEEP)
     if (question := (visit.take(QUESTION) or "").strip()) and visit.run.pictures:
         messages = pictures.asking(visit.run.model, visit.run.pictures[0], question).messages
-        raise RedirectError(actions.use_messages(messages) | go(until=pictures.REPLY))
+        raise RedirectError(actions.use_messages(messages) | go(until=pictures.REPLY) | KEEP)
 
 
 def shown(picture: Picture, alt: str) -> Node:
@@ -93,7 +106,7 @@ def _chooser(visit: Visit) -> Node:
         el(
             "button.choice",
             el("img", src=_icon(name), alt=f"The picture “{name}”"),
-            go=_asking(visit, Picture(name)),
+            go=demo(_asking(visit, Picture(name))),
             aria_pressed=str(name in own).lower(),
         )
         for name in BUILT_IN
@@ -105,7 +118,9 @@ def _chooser(visit: Visit) -> Node:
 
 
 def _question(run: Run) -> str:
-    return next((each.content for each in run.messages if each.role == "user"), run.prompt)
+    return next(
+        (each.content for each in reversed(run.messages) if each.role == "user"), run.prompt
+    )
 
 
 @lru_cache(32)

@@ -75,7 +75,9 @@ def show(visit: Visit) -> Slide:
     return Slide(
         "The layers work only on vectors. So a model can read a picture, once the picture has been"
         " turned into vectors like those of words.",
-        sight.framed(w.target("steps", el("ol.way", steps)), w.target("mixed", prompt)),
+        sight.framed(
+            sight.exchange(), w.target("steps", el("ol.way", steps)), w.target("mixed", prompt)
+        ),
         w.say(
             f"The picture's {3 * shapes.side**2:,} numbers become ",
             w.strong(f"{count} vectors", "stream"),

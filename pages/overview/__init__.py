@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from inference.analyses.generation import sampled_by_other_model
 from inference.analyses.logits import likeliest
 from inference.analyses.overview import Snapshot, snapshot
 from pages.overview import journey, layers
@@ -98,10 +99,13 @@ def _draw(visit: Visit, shot: Snapshot) -> Child:
     if drawn is None:
         return None
     index, draws = visit.position + 1 - visit.outline.n_prompt, visit.run.draws
+    name, rank = w.named(drawn.token, "generated"), f" rank {drawn.rank:,}."
     how = " The next draw will pick "
     if index < len(draws):
         how = " You chose " if draws[index].random is None else " The draw picked "
-    return how, w.named(drawn.token, "generated"), f" (rank {drawn.rank:,})."
+        if visit.ask(sampled_by_other_model, range(index, index + 1)):
+            return " Before the model was changed, it sampled ", name, ", which now has", rank
+    return how, name, f" (rank {drawn.rank:,})."
 
 
 def _shapes(visit: Visit) -> Node:

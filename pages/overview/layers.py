@@ -7,6 +7,8 @@ from inference.run import DEFAULT_PROMPT
 from pages.overview.options import OWN
 from ui.components import widgets as w
 from ui.state import actions
+from ui.state.common_options import TOKEN
+from ui.state.demonstration import demo
 from ui.state.page_visit import Slide, Visit
 from viz.charts import Series, lines
 from viz.markup import Node, el, go
@@ -21,9 +23,13 @@ def show(visit: Visit) -> Slide:
     """The default prompt has no clear answer, so an example stands in for it."""
     run, example = visit.run, on_example(visit.run, EXAMPLE)
     is_default = run.prompt == DEFAULT_PROMPT and not (run.messages or run.draws)
-    if is_default and not visit.read(OWN):
+    if is_default and not visit.read(OWN) and not visit.has(TOKEN):
         found = visit.ask_about(example, forming, len(visit.ask_about(example, outline).tokens) - 1)
-        adopt = w.example_note(f"This is an example: “{EXAMPLE} …”", actions.use_run(example))
+        adopt = w.example_note(
+            f"Many words fit your text. This example has one answer: “{EXAMPLE} …”",
+            actions.use_run(example),
+            "Use it",
+        )
         source = w.row(adopt, w.pill("Show my text", go(own=1)))
     else:
         found = visit.ask(forming, visit.position)
@@ -31,9 +37,9 @@ def show(visit: Visit) -> Slide:
             el(
                 "span.note", "This is the prediction after ", w.named(visit.token), " in your text."
             ),
-            w.pill("Show the example", go(own=None))
+            w.pill("Show the example", go(own=None, token=None))
             if is_default
-            else w.pill(f"Use the prompt “{EXAMPLE}”", actions.use_run(example)),
+            else w.pill(f"Show “{EXAMPLE}”", demo(actions.use_run(example))),
         )
     answer, half = w.named(found.answer[-1].token, "generated"), visit.info.n_layers // 2
     ranks = w.stack(

@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from inference.analyses.residual import BuildUp, build_up
+from pages.residual.options import SHOWS_EXAMPLE
 from ui.components import widgets as w
 from ui.components.worked_examples import example_visit, figures_table, has_default_text
 from ui.state import actions, presets
+from ui.state.common_options import TOKEN
 from ui.state.page_visit import Slide, Visit
 from viz.charts import Series, lines, mark_x
 from viz.markup import Child, Node, el, go
@@ -20,13 +22,15 @@ ROWS = 9
 
 def show(own: Visit) -> Slide:
     opens_on_example = own.run.model in presets.MODELS and has_default_text(own)
-    is_example = own.choice("example", ["0", "1"], str(int(opens_on_example))) == "1"
+    is_example = own.read(SHOWS_EXAMPLE.with_default(opens_on_example)) and not own.has(TOKEN)
     visit = example_visit(own, EXAMPLE) if is_example else own
     found, layer = visit.ask(build_up, visit.position), own.layer
     final, here = found.answer[-1], found.answer[layer]
     answer = w.named(final.token, "generated")
     label = w.example_note(
-        f"Example: “{EXAMPLE} …”", actions.use_prompt(EXAMPLE) | go(example=None)
+        f"An example with one clear answer: “{EXAMPLE} …”",
+        actions.use_prompt(EXAMPLE) | go(example=None),
+        "Use it",
     )
     picture = w.columns(
         "1fr 350px",
@@ -45,7 +49,8 @@ def show(own: Visit) -> Slide:
         f" on, and ends at {percent(final.probability)}.",
     )
     switch = w.pill(
-        "Show my prompt" if is_example else "Show an example", go(example=int(not is_example))
+        "Show my prompt" if is_example else "Show an example",
+        go(example=int(not is_example), token=None),
     )
     return Slide(
         "One layer does only a small step of the work. Here we stop the model after each layer, and"

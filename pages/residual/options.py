@@ -3,5 +3,6 @@
 from ui.state.options import Flag, Index, declared_in
 
 DIMENSION = Index("dimension", "Dimension")
-CENTRED = Flag("centred", "Subtract the mean logit")
+SHOWS_EXAMPLE = Flag("example", "The example")
+CENTRED = Flag("centred", "Subtract the mean logit", True)
 OPTIONS = declared_in(globals())

@@ -78,7 +78,7 @@ def show_lens(visit: Visit) -> Slide:
 
 def show_credit(visit: Visit) -> Slide:
     found, layers = credit_for_target(visit), range(visit.info.n_layers)
-    chosen, parts = found.chosen, parts_of(found)
+    chosen, parts, is_centred = found.chosen, parts_of(found), visit.read(CENTRED)
     series = [
         Series("attention", layers, found.heads.sum(axis=1), "attention", clicks=layers),
         Series("FFN", layers, found.ffns, "ffn", clicks=layers),
@@ -106,7 +106,7 @@ def show_credit(visit: Visit) -> Slide:
     }
     terms = {name: printed(x, 4) for name, x in groups.items()}
     recorded = "Recorded" if abs(found.total - chosen.logit) < 1e-3 else "Recorded, before its cap"
-    recorded = "Recorded − mean logit" if visit.read(CENTRED) else recorded
+    recorded = "Recorded − mean logit" if is_centred else recorded
     options = candidate_bars(
         visit.ask(likeliest, visit.position, 3, chosen.token.id), chosen.token.id
     )
@@ -138,6 +138,7 @@ def show_credit(visit: Visit) -> Slide:
     finding = w.say(
         "The largest single part of the logit of ",
         w.named(chosen.token, "generated"),
+        ", less the mean logit," * is_centred,
         " comes from ",
         w.strong(top["part"].iloc[0], colours[0]),
         f": {fixed(top['logit'].iloc[0], 1)}, in a total of {fixed(found.total, 1)}.",
@@ -146,9 +147,14 @@ def show_credit(visit: Visit) -> Slide:
         "The stream is a sum, so a token's score (its logit) is a sum too. This is what each part"
         " adds to it directly, with the final norm's divisor held fixed."
     )
+    if is_centred:
+        lede = (
+            "The stream is a sum, so a token's logit is a sum too. Raising all logits alike changes"
+            " no probability, so we subtract their mean."
+        )
     facts = {
         "answer": w.named(chosen.token, "generated"),
         "largest_part": top["part"].iloc[0],
     }
-    centred = controls.toggle(CENTRED, visit.read(CENTRED))
+    centred = controls.toggle(CENTRED, is_centred)
     return Slide(lede, picture, finding, [centred], facts)

@@ -13,7 +13,7 @@ from ui.state.page_visit import Slide, Visit
 from viz.arithmetic import printed, significant
 from viz.charts import Series, lines, mark_x
 from viz.markup import Node
-from viz.numbers import fixed
+from viz.numbers import fixed, percent
 from viz.theme import Spec, axis
 
 STRIP = 48  # values of each vector
@@ -76,10 +76,18 @@ def show_sum(visit: Visit) -> Slide:
             "by_ffn": by_ffn,
             "skip": use_edits(edits.with_factor(layer, "layer", 0)),
             "is_skipped": not edits.factor(layer, "layer"),
-            "with_layer": lambda: probability_when_scaled(visit, "layer", 1),
-            "without_layer": lambda: probability_when_scaled(visit, "layer", 0),
+            "layer_matters": lambda: _how_much_it_matters(visit),
+            "with_layer": lambda: percent(probability_when_scaled(visit, "layer", 1)),
+            "without_layer": lambda: percent(probability_when_scaled(visit, "layer", 0)),
         },
     )
+
+
+def _how_much_it_matters(visit: Visit) -> str:
+    before, after = (probability_when_scaled(visit, "layer", factor) for factor in (1, 0))
+    if before / 2 <= after <= before * 2:
+        return "The other layers still make a similar prediction."
+    return "So this prediction depends on what this layer adds. Other layers may matter less."
 
 
 def _norm_input(visit: Visit) -> str:

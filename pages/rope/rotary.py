@@ -1,6 +1,6 @@
 """RoPE: the recorded query and keys, rotated to wherever the sliders put them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -95,6 +95,7 @@ def show(visit: Visit) -> Slide:
         "key_token": w.named(visit.tokens[turn.keys[pair.chosen]], "key"),
         "score": w.strong(fixed(pair.score), "attention"),
         "unmoved_score": fixed(Pair(turn, pair.chosen, 0, 0).score),
+        "move_outcome": _move_outcome(pair),
         "n_pairs": str(half),
         "fastest": f"{float(f'{np.degrees(turn.frequencies[0]):.2g}'):g}°",
     }
@@ -107,6 +108,14 @@ def show(visit: Visit) -> Slide:
     return Slide(
         lede, w.columns("204px 1fr", _controls(visit, pair), picture), el("p.live"), tries, facts
     )
+
+
+def _move_outcome(pair: Pair) -> str:
+    if pair.chosen == len(pair.turn.keys) - 1:
+        return "This key is the token's own, so it moved too. Choose an earlier token's key."
+    if fixed(pair.score) == fixed(replace(pair, gap=0).score):
+        return "This pair hardly depends on the distance. Try another key or head."
+    return "The angles between their arrows have changed."
 
 
 def _controls(visit: Visit, pair: Pair) -> Node:

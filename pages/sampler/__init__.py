@@ -24,7 +24,10 @@ def show(visit: Visit) -> Slide:
     schema.apply_requests(visit)
     settings, example = visit.run.sampling, visit.read(RAFFLE)
     chart = part(visit, _chart)
-    words = w.row(controls.field(RAFFLE, example)) if example else None
+    if example:
+        visit.why_no_token = "The raffle shows made-up words, which cannot be added to your text."
+    back = w.pill("Back to the model's tokens", go(example=None))
+    words = w.row(controls.field(RAFFLE, example), back) if example else None
     greedy = settings.temperature == 0
     return Slide(
         "The model gives every token a probability. The sampler adjusts them, removes unlikely"

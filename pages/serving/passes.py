@@ -6,7 +6,7 @@ from inference.text.token import streamed
 from pages.serving import figures as pictures
 from pages.serving import settings as server
 from pages.serving.figures import REASONS, passes_of
-from pages.serving.settings import POOL_STEP, RESTART, Settings
+from pages.serving.settings import RESTART, Settings
 from ui.components import widgets as w
 from ui.state.page_visit import Facts, Slide, Visit
 from viz.markup import Child, Go, Node, el, go
@@ -124,7 +124,9 @@ def _shrink(settings: Settings) -> Go:
     """The next smaller pool in which a request is preempted; or else the smallest pool."""
     memory = "paged" if settings.policy.memory == "reserved" else settings.policy.memory
     batching = "continuous" if settings.policy.batching == "single" else settings.policy.batching
-    sizes = range(settings.smallest_pool, min(settings.policy.pool_size, 320), POOL_STEP)
+    sizes = range(
+        settings.smallest_pool, min(settings.policy.pool_size, 320), settings.policy.block_size
+    )
     for size in reversed(sizes):
         if settings.replay(batching=batching, memory=memory, pool_size=size).preemptions:
             return go(pool=size, batching=batching, memory=memory) | RESTART

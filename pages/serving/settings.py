@@ -14,7 +14,6 @@ from ui.state.page_visit import Visit
 from viz.markup import Go, Node, el, go
 
 OWN_LIMIT = 12  # tokens in the reply to the visitor's own request
-POOL_STEP = 8  # slots
 RESTART = go(at=None, play=None)  # a pass of one schedule means nothing in another
 
 
@@ -30,18 +29,14 @@ class Settings:
 
     @property
     def smallest_pool(self) -> int:
-        return smallest_pool(self.recording)
-
-
-def smallest_pool(recording: Recording) -> int:
-    return recording.longest + -recording.longest % POOL_STEP
+        return self.policy.blocks_for(self.recording.longest) * self.policy.block_size
 
 
 def read(visit: Visit) -> Settings:
     recording = _recording(visit)
     if visit.options.get(MEMORY.name) == "shared" and not can_share(visit.info):
         visit.refuse(MEMORY.name, "This model has linear layers, so it cannot share prefixes.")
-    pool = max(Policy.pool_size, smallest_pool(recording))
+    pool = max(Policy.pool_size, recording.longest)
     policy = Policy(
         visit.read(BATCHING),
         visit.read(_memories(visit)),
@@ -49,7 +44,8 @@ def read(visit: Visit) -> Settings:
         visit.read(BLOCK),
         visit.read(POOL.between(recording.longest, max(pool, POOL.high), pool)),
     )
-    return Settings(recording, policy, visit.read(GAP))
+    in_whole_blocks = replace(policy, pool_size=policy.n_blocks * policy.block_size)
+    return Settings(recording, in_whole_blocks, visit.read(GAP))
 
 
 def _recording(visit: Visit) -> Recording:
@@ -92,7 +88,7 @@ def sliders(settings: Settings) -> Node:
         (GAP, settings.gap, (0, 10, 1)),
         (BATCH, policy.batch_limit, (1, n_requests, 1)),
         (BLOCK, policy.block_size, (4, 32, 4)),
-        (POOL, policy.pool_size, (settings.smallest_pool, 320, POOL_STEP)),
+        (POOL, policy.pool_size, (settings.smallest_pool, 320, policy.block_size)),
     )
     drawn = [
         controls.slider(option, value, span, option.unit, eager=True, also=RESTART)

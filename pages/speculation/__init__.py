@@ -34,7 +34,14 @@ def show(visit: Visit) -> Slide:
     loses = visit.read(TEXT) == "loses"
     tries = [
         *slide.tries,
-        w.pill("A text where it loses", AFRESH | go(text=None if loses else "loses"), loses, "key"),
+        w.pill(
+            "A text that misleads lookup",
+            AFRESH | go(text=None if loses else "loses"),
+            loses,
+            "key",
+        )
+        if loses or drafter == LOOKUP
+        else None,
         _other_drafter(visit, drafter),
     ]
     return replace(slide, tries=tries)

@@ -34,7 +34,7 @@ def pass_by_pass(visit: Visit) -> Slide:
         aside="line: calculated",
     )
     counted = f"{shown} pass{'es' * (shown != 1)}"
-    outcome = "They follow its own probabilities exactly, as if it had drawn each one."
+    outcome = "They follow its own probabilities exactly."
     if n_tokens <= shown:
         outcome = "No guess was accepted, so any time spent on guesses was lost."
     chosen = None if number is None else it.guess(number)
@@ -56,6 +56,7 @@ def pass_by_pass(visit: Visit) -> Slide:
             ),
         ),
         w.say(
+            "On the example, " * (it.text != "own"),
             w.strong(counted, "generated"),
             " of the model made ",
             w.strong(plural(n_tokens, "token"), "generated"),
@@ -77,6 +78,9 @@ def pass_by_pass(visit: Visit) -> Slide:
             " tokens follow again"
             if it.drafter == LOOKUP
             else f"is a second model, {it.drafter_name}, which writes ahead one token at a time",
+            "gain": "Near 1 token per pass, guessing and checking only add time."
+            if n_tokens < 1.5 * shown
+            else "This drafter guesses even this text well, so it still saves passes.",
             "rate": f"{n_accepted} of {n_checked}",
             "per_pass": f"{n_tokens / shown:.1f}",
             **(_guess_facts(chosen[1]) if chosen else {}),

@@ -29,6 +29,7 @@ class Setting:
     drafter: str
     length: int
     history: History
+    stands_in: bool = False  # nobody asked for this example: the visitor's text gave no guess
 
     @property
     def drafter_name(self) -> str:
@@ -58,16 +59,18 @@ def setting(visit: Visit) -> Setting:
             run, text, drafter, length, visit.ask_about(run, history, drafter, length, count)
         )
 
+    stands_in = False
     if not (text := visit.read(TEXT)):
         is_untouched = visit.run.prompt == DEFAULT_PROMPT and not (
             visit.run.messages or visit.run.draws
         )
-        if not (is_untouched and drafter == LOOKUP) and (own := on("own")).checked:
+        stands_in = not (is_untouched and drafter == LOOKUP)
+        if stands_in and (own := on("own")).checked:
             return own
     found = on(text or "wins")
     if not found.history.passes:
         raise InputError("This run's limits leave no room for a new token, so nothing is guessed.")
-    return found
+    return replace(found, stands_in=stands_in)
 
 
 def which_text(visit: Visit, it: Setting) -> Node | None:
@@ -75,9 +78,9 @@ def which_text(visit: Visit, it: Setting) -> Node | None:
         restarted = "Your run has stopped, so this starts again from its prompt."
         return w.note(restarted) if it.run != visit.run else None
     adopt = actions.use_run(it.run) | go(text=None)
-    label = (
-        "An example that repeats itself"
-        if it.text == "wins"
-        else "An example that is hard to guess"
+    label = "An example that repeats itself" if it.text == "wins" else "An example: counting"
+    if it.stands_in:
+        label = f"{it.drafter_name.capitalize()} makes no guess on your text. This is an example."
+    return w.row(
+        w.example_note(label, adopt, "Use it"), w.pill("Show my text", go(text="own", guess=None))
     )
-    return w.row(w.example_note(label, adopt), w.pill("Use my text", go(text="own", guess=None)))

@@ -105,8 +105,8 @@ def _draw_button(visit: Visit, known: Outline | None) -> Node:
         "Stopped" if stopped else "+ Next token",
         go=actions.generate(visit.run, 1),
         data_adds="until",
-        disabled=known is None or bool(stopped),
-        title=stopped,
+        disabled=known is None or bool(stopped or visit.why_no_token),
+        title=stopped or visit.why_no_token,
         data_keys="n",
         data_part="next-token",
     )

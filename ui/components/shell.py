@@ -51,7 +51,7 @@ def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline 
                 choices,
                 None if in_class else el("div.consent", typed, key=model),
             ),
-            _recorded(model, launch.recorded)
+            _recorded(model, launch)
             if launch.recorded
             else el("span.roomy", device, title="The model runs here"),
             invite if visit.invitation and visit.invitation.is_teacher else None,
@@ -64,12 +64,17 @@ def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline 
     )
 
 
-def _recorded(model: str, date: str) -> Node:
+def _recorded(model: str, launch: Launch) -> Node:
+    offer = (
+        "It holds only the opening view of each page, and any lessons that its author added."
+        if launch.openings_only
+        else "You can choose among the examples, move over tokens, layers and heads, and take the"
+        " course."
+    )
     texts = (
-        f"This site was recorded from {model} on {date}. Every number came out of that model, and"
-        " every time was measured on the computer that made the recording.",
-        "You can choose among the examples, move over tokens, layers and heads, and take the"
-        " course. A control with a dashed outline needs the model to be running, and so do most"
+        f"This site was recorded from {model} on {launch.recorded}. Every number came out of that"
+        " model, and every time was measured on the computer that made the recording.",
+        f"{offer} A control with a dashed outline needs the model to be running, and so do most"
         " cells of a large chart. Press one to get the command that runs it on your computer.",
     )
     return dropdown("Recorded", "About this recording", [el("p", text) for text in texts])

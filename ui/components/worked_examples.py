@@ -125,14 +125,14 @@ def target(visit: Visit) -> int:
     return visit.read(TARGET.below(visit.info.vocab_size, best))
 
 
-def probability_when_scaled(visit: Visit, part: int | str, factor: float) -> str:
+def probability_when_scaled(visit: Visit, part: int | str, factor: float) -> float:
     """With one part of this layer scaled: the probability of the token that leads without that."""
     plain, scaled = (
         replace(visit.run, edits=visit.run.edits.with_factor(visit.layer, part, x))
         for x in (1.0, factor)
     )
     best = visit.ask_about(plain, likeliest, visit.position, 1)[0].token.id
-    return percent(visit.ask_about(scaled, likeliest, visit.position, 1, best)[0].probability)
+    return visit.ask_about(scaled, likeliest, visit.position, 1, best)[0].probability
 
 
 def typed_token(visit: Visit, option: Text) -> int | None:

@@ -19,7 +19,7 @@ from ui.lessons.files import step_text
 from ui.state.common_options import PREPARE, RUN_FILE
 from ui.state.demonstration import END, without_own
 from ui.state.link import FOCUS, LESSON_KEYS, RUN_KEYS, Params, read_link, write_link
-from ui.state.page_visit import Fold, Page, RedirectError, Visit
+from ui.state.page_visit import REOPENED, Fold, Page, RedirectError, Visit
 from ui.state.pictures import open_saved_pictures, saved_pictures
 from ui.state.saved_files import read_document, write_document
 from viz.markup import Go, Node, el, go
@@ -91,7 +91,7 @@ def go_to_saved_view(visit: Visit) -> None:
     path, _, query = visit.options.pop("saved_page", "").partition("?")
     if re.fullmatch(r"/\w*", path):
         view = dict(parse_qsl(query, keep_blank_values=True))
-        visit.next_step = Go({**view}, path.strip("/"), fresh=True), 0
+        visit.next_step = Go({**view, REOPENED: "1"}, path.strip("/"), fresh=True), 0
 
 
 def _export(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node:

@@ -31,7 +31,7 @@ from ui.state.demonstration import continued, without_own
 from ui.state.launch import Launch
 from ui.state.link import TYPED_OVER, Params, params_after, read_link, unpack, write_link
 from ui.state.outdated_settings import drop_edits_past_the_end, report_dropped
-from ui.state.page_visit import Fold, Menu, Page, RedirectError, Visit
+from ui.state.page_visit import REOPENED, Fold, Menu, Page, RedirectError, Visit
 from ui.state.pictures import attach_pictures
 from ui.state.uploads import OwnUploads, Uploads
 from viz.markup import Child, Go, Node, el, go
@@ -149,6 +149,7 @@ class Site:
             body = (body, el("div.folds", map(self.glossary.marked, _folds(page, folds, visit))))
         if not visit.next_step:  # until then, a part that is late may still refuse the value
             visit.options.pop(TYPED_OVER, None)
+            visit.options.pop(REOPENED, None)
         if known:
             export.go_to_saved_view(visit)
         if not waiting:

@@ -33,7 +33,9 @@ def publish(
     added until `seconds` have passed. With None instead, no further model is downloaded either.
     """
     began, pages = time.monotonic(), [page for section in menu.values() for page in section]
-    launch = replace(launch, recorded=datetime.date.today().isoformat())
+    launch = replace(
+        launch, recorded=datetime.date.today().isoformat(), openings_only=seconds is None
+    )
     models = [*launch.models, *(() if seconds is None else (*MODELS, *TOKENIZERS))]
     try:
         files.check_room(site, pages)

@@ -24,6 +24,7 @@ class Launch:
     store: str | None = field(default=None, repr=False)  # its URL may hold a password
     room_port: int | None = None  # names the room when the join code is new at each start
     recorded: str | None = None  # the date, on a published site
+    openings_only: bool = False  # that site was published with --quick
     source: str | None = None  # a git URL, from which a published site's visitors can get the app
 
     @property

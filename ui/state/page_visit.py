@@ -33,6 +33,7 @@ R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
 Facts = Mapping[str, object]  # each a text, a Node, a bool or a Go, or a function that gives one
 
+REOPENED = "reopened"  # in the link until the view of a run file has been drawn
 WAIT = 0.8  # seconds that a page waits for the engine before it shows progress instead
 PER_VISITOR, LONGEST_WAIT = 0.2, 5.0  # in a crowd, drawing progress bars would slow the engine
 
@@ -60,6 +61,7 @@ class Visit:
     guides: "Guides | None" = None
     uploads: OwnUploads = field(default_factory=OwnUploads)
     view: "View" = field(default_factory=lambda: NO_VIEW)  # the one on screen
+    why_no_token: str | None = None  # a page sets it to switch off “Next token”
 
     def ask(self, question: Callable[[Walk, *Arguments], R], *arguments: *Arguments) -> R:
         return self.ask_about(self.run, question, *arguments)
@@ -131,7 +133,13 @@ class Visit:
         self.patience = max(self.patience, 1.5)  # each update of the progress bar disturbs it
         ticket = TICKETS.ticket((question, run, arguments), self.read(AGAIN))
         found, moment = self.ask_about(run, dated, question, *arguments, ticket)
-        return found, time.strftime("%H:%M:%S %Z", time.localtime(moment))
+        when = time.strftime("%H:%M:%S %Z", time.localtime(moment))
+        if self.options.pop(REOPENED, None):
+            self.notices.append(
+                f"A run file holds no timings. These were measured at {when}, so they may differ"
+                " from those that you saw when you saved it."
+            )
+        return found, when
 
     def measure_again(self) -> Go:
         return go(again=f"{now():x}")

@@ -1,6 +1,7 @@
 // Plotly draws every label, whether or not it fits. This hides those that would overprint; hover,
 // touch and the chart's table still give them.
 const LINE = 0.95 // of the font size: the least distance between two labels that lie side by side
+const SMALLEST = 11 // pixels
 
 /** @param {Plot} plot */
 export function hideWhatDoesNotFit(plot) {
@@ -13,7 +14,15 @@ export function hideWhatDoesNotFit(plot) {
   const [width, height] = [layout.xaxis, layout.yaxis].map((x) => Math.abs(x.l2p(1) - x.l2p(0)))
   const numbers = [...plot.querySelectorAll(".textpoint text")]
   const fits = (text) => text.getComputedTextLength() <= width - 2 && sizeOf(text) <= height
+  if (!numbers.every(fits)) numbers.forEach(shorten)
   if (!numbers.every(fits)) for (const text of numbers) text.remove()
+}
+
+/** On a phone, a grid of percentages has room for the digits alone. */
+function shorten(text) {
+  if (!/^\d+%$/.test(text.textContent)) return
+  text.textContent = text.textContent.slice(0, -1)
+  text.style.fontSize = `${SMALLEST}px`
 }
 
 const sizeOf = (text) => Number.parseFloat(text.style.fontSize)

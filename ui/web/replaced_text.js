@@ -49,6 +49,7 @@ function noteChange(run) {
   const isEdit =
     state.cause === "typing" &&
     !last.isHidden &&
+    turns(run).length >= turns(last.run).length &&
     Boolean(last.run.messages) === Boolean(run.messages)
   const isReplaced = !isEdit && state.cause !== "elsewhere" && loses(last.run, run)
   // One example after another must not push the visitor's own text out.

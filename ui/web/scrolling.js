@@ -1,4 +1,6 @@
 // After each reply, bring into view what the visitor needs to see.
+import { state } from "./navigation.js"
+
 const MARGIN = 14 // pixels around the part that a card explains
 const edges = (item) => item.getBoundingClientRect()
 let shownPage = null
@@ -33,7 +35,9 @@ function showCardTarget(root) {
     .filter((part) => part.getClientRects().length)
     .sort((one, other) => edges(one).top - edges(other).top)
   const counter = card.querySelector(".counter").textContent
-  const step = `${shownPage} ${counter} ${Boolean(target)}` // the target may be late
+  const { view = "", step: stage = "" } = state.params
+  const isDone = Boolean(card.querySelector(".then"))
+  const step = [shownPage, counter, view, stage, isDone, Boolean(target)].join() // it may be late
   if (step === shownStep) return
   shownStep = step
   const screen = root.firstElementChild
