@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 import torch
+from inference.backends.batching import feed_together
 
 from benchmarks.common import in_turns, machine, seconds_of
 from benchmarks.core import a_trace, one_more
 from inference import Edits, Run, Workbench
 from inference.backends import batched_attention
-from inference.backends.batching import feed_together
 from inference.backends.chunked_delta import chunked_delta_rule
 from inference.backends.packed_matrices import OneDnnLinear
 from inference.backends.partial_sort import fast_draw

@@ -13,25 +13,26 @@ from benchmarks.common import machine, parser_with_device, seconds_of
 from inference import Edits, Run, Workbench
 from inference.analyses.cost import size_of_model
 from inference.analyses.parts import measurable, measure_parts
-from inference.decoding.passes import Passes
+from inference.analyses.stopwatch import Stopwatch
+from inference.decoding.decoder import Decoder
 
 CONTEXTS = (128, 1024)
 STEPS = 16
 TOLERANCE = 0.25
 
 
-def real_steps(passes):
-    return [seconds_of(passes.decode, 5) for _ in range(STEPS)]
+def real_steps(decoder):
+    return [seconds_of(decoder.next_logits, (*decoder.trace.ids, 5)) for _ in range(STEPS)]
 
 
 def compare(walk, context):
     """Real steps are timed before and after the parts, so that a drift costs both alike."""
-    passes = Passes(walk.model, Edits())
-    passes.prefill(list(range(context - STEPS)))
-    before = real_steps(passes)
+    decoder = Decoder.fresh(walk.model, Edits())
+    decoder.prefill(list(range(context - STEPS)))
+    before = real_steps(decoder)
     size = size_of_model(walk, "SmolLM2-135M")
-    found = measure_parts(walk, size, measurable(1, context, is_prefill=False), "")
-    step, parts = statistics.median(before + real_steps(passes)), np.median(found.seconds, axis=1)
+    found = measure_parts(walk, Stopwatch(walk), size, measurable(1, context, is_prefill=False))
+    step, parts = statistics.median(before + real_steps(decoder)), np.median(found.seconds, axis=1)
     print(f"A decode step at {context:,} tokens{'predicted':>19}{'measured':>12}")
     for predicted, seconds in zip(found.predicted, parts, strict=True):
         print(f"  {predicted.name:<34}{predicted.seconds * 1000:8.1f} ms{seconds * 1000:9.1f} ms")

@@ -9,8 +9,8 @@ import torch
 
 from benchmarks.common import in_turns, machine, parser_with_device, seconds_of
 from inference import DEFAULT_MODEL, Run, Sampling, Workbench
+from inference.decoding.decoder import Decoder
 from inference.decoding.generation import generate
-from inference.decoding.passes import Passes
 from inference.session.speculating import DRAFT_LENGTH, LOOKUP, speculative_draws
 
 LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -27,8 +27,8 @@ TASKS = {
 
 
 def one_by_one(walk):
-    passes = Passes(walk.model, walk.run.edits)
-    return [step.ids[-1] for step in generate(walk, passes.next_logits)]
+    decoder = Decoder.fresh(walk.model, walk.run.edits)
+    return [step.ids[-1] for step in generate(walk, decoder.next_logits)]
 
 
 def speculating(walk, drafter, length):

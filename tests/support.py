@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import time
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -35,7 +36,7 @@ class DirectEngine:
     """
 
     is_cold, shelf, n_waiting = False, None, 0
-    shared_bench, answers = None, {}
+    shared_bench, answers, measured = None, {}, {}
 
     def __init__(self, bench, remember=True):
         self.bench, self.backend = bench, bench.backend
@@ -50,7 +51,11 @@ class DirectEngine:
     def begin(self, *_):
         """Nothing runs beside the test."""
 
-    def ask(self, question, run, *arguments, **_):
+    def ask(self, question, run, *arguments, newer_than=0.0, **_):
+        if newer_than and self.measured.get(key := (question, run, arguments), 0) <= newer_than:
+            self.answers.pop(key, None)
+            self.answer(question, run, *arguments)
+            self.measured[key] = time.time()
         return pickle.loads(self.answer(question, run, *arguments))
 
 

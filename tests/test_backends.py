@@ -8,17 +8,14 @@ import pytest
 import torch
 
 from inference import Edits, Sampling, Workbench
-from inference.backends import batched_attention as lanes_module
-from inference.backends import packed_matrices
-from inference.backends.batched_attention import Lanes
-from inference.backends.batching import feed_together
+from inference.backends import batcher, packed_matrices
 from inference.backends.chunked_delta import chunked_delta_rule
 from inference.backends.partial_sort import quick_draw
 from inference.decoding import sampler
 from inference.families import family_of
 from inference.model.delta import delta_rule, unit
-from inference.model.tap import EVERYTHING, Tap
-from inference.model.trace import Trace
+from inference.model.tap import EVERYTHING
+from inference.model.trace import Trace, feed_together
 from tests.support import BARKING, RUN_PAGES, SMOL, Screens, close, open_everything
 from tests.tiny_models import FAMILIES
 
@@ -39,13 +36,13 @@ def readable(reference, name):
 def taught(model, ids, edits=EDITS[0]):
     """Logits at every position. With every tap watched, no fused kernel runs."""
     tap = model.tap(edits, range(len(ids)), [EVERYTHING])
-    return model.logits(model.forward(ids, model.empty_cache(), tap, edits.first_position))
+    return model.logits(model.fresh_pass(ids, edits, tap))
 
 
 def test_the_packed_model_equals_the_readable_one(open_run, reference):
     fast, ids = open_run(SMOL).model, list(range(300, 320))
     plain = readable(reference, SMOL)
-    close(fast.logits(fast.forward(ids, fast.empty_cache(), Tap())), taught(plain, ids), 1e-3)
+    close(fast.logits(fast.fresh_pass(ids, Edits())), taught(plain, ids), 1e-3)
     assert fast.blocks[7].ffn.content.weight.equal(plain.blocks[7].ffn.content.weight)
     assert fast.unembedding.unpacked().equal(plain.unembedding.weight)
 
@@ -55,17 +52,17 @@ def test_the_packed_model_equals_the_readable_one(open_run, reference):
 def test_texts_that_join_and_leave_a_batch_get_what_they_get_alone(
     open_run, reference, family, monkeypatch, kind
 ):
-    monkeypatch.setattr(lanes_module, "LONGEST", 12)  # so that some outgrow their lanes
+    monkeypatch.setattr(batcher, "LONGEST", 12)  # so that some outgrow their slots
     model, plain = open_run(family(kind)).model, readable(reference, family(kind))
-    chance, lanes = random.Random(kind), Lanes()
+    chance = random.Random(kind)
     traces = [Trace.empty(model, edits) for edits in EDITS]
     for _ in range(14):
         present = chance.sample(traces, chance.randint(1, len(traces)))
         counts = chance.choices([1, 1, 1, 3], k=len(present))
         ids = [chance.sample(range(1000), count) for count in counts]
-        feed_together(list(zip(present, ids, strict=True)), lanes)
+        feed_together(list(zip(present, ids, strict=True)))
         chance.choice(traces).feed([chance.randrange(1000)])  # and a step outside the batch
-    feed_together([(trace, [5]) for trace in traces], lanes)
+    feed_together([(trace, [5]) for trace in traces])
     for trace in traces:
         wanted = taught(plain, trace.ids, trace.edits)
         close(model.logits(trace.stream(-1)), wanted, 1e-3)
@@ -73,13 +70,13 @@ def test_texts_that_join_and_leave_a_batch_get_what_they_get_alone(
 
 
 def test_one_texts_overflow_never_reaches_another(open_run, tiny):
-    model, lanes = open_run(tiny).model, Lanes()
+    model = open_run(tiny).model
     spoilt, other, late = (Trace.empty(model, Edits()) for _ in range(3))
-    feed_together([(spoilt, range(9)), (other, range(12)), (late, [1, 2])], lanes)
+    feed_together([(spoilt, range(9)), (other, range(12)), (late, [1, 2])])
     with torch.inference_mode():
         spoilt.cache.slab[:] = torch.nan
-    feed_together([(spoilt, [1]), (other, [2])], lanes)
-    feed_together([(late, [3]), (other, [4])], lanes)  # it inherits the spoilt lane
+    feed_together([(spoilt, [1]), (other, [2])])
+    feed_together([(late, [3]), (other, [4])])  # it inherits the spoilt slot
     assert spoilt.last_logits.isnan().all()
     for trace in (other, late):
         close(trace.last_logits, taught(model, trace.ids)[-1], 1e-3)

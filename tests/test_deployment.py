@@ -13,6 +13,7 @@ from inference import InputError, Run, Workbench
 from inference.analyses.cost import size_of_model, size_report
 from inference.analyses.parts import measurable, measure_parts
 from inference.analyses.split_layer import even_splits, split_layer
+from inference.analyses.stopwatch import Stopwatch
 from inference.sizing import stand_in
 from inference.sizing.count import count
 from inference.sizing.deployment import Deployment
@@ -196,10 +197,9 @@ def test_a_stand_in_does_the_arithmetic_that_the_formulas_count(family, kind, ba
     walk = Workbench("cpu", backend=backend).open(Run(family(kind)))
     size = size_of_model(walk, walk.run.model)
     monkeypatch.setattr(stand_in, "MOST_HEAD", size.shape.head // 3)
-    monkeypatch.setattr("inference.analyses.parts.this_machine", lambda _: H100)
-    monkeypatch.setattr("inference.analyses.stopwatch.DISTURBED", 2)
+    monkeypatch.setattr("inference.analyses.parts.this_machine", lambda *_: H100)
     one = measurable(1, 24, is_prefill=True)
-    found = measure_parts(walk, size, one, "")
+    found = measure_parts(walk, Stopwatch(walk), size, one)
     assert [part.name for part in found.predicted] == list(work_of(size, one))
     assert (found.seconds > 0).all()
     assert "Output head" in found.sliced
@@ -215,8 +215,8 @@ def test_a_stand_in_does_the_arithmetic_that_the_formulas_count(family, kind, ba
 def test_measuring_refuses_what_it_cannot_build_or_hold(open_run, tiny, monkeypatch):
     walk, one = open_run(tiny, BARKING), measurable(1, 8, is_prefill=False)
     with pytest.raises(InputError, match="latent attention"):
-        measure_parts(walk, sized("DeepSeek-V3"), one, "")
+        measure_parts(walk, Stopwatch(walk), sized("DeepSeek-V3"), one)
     _ = walk.model
     monkeypatch.setattr("inference.loading.memory.free_bytes", lambda _: 10**9)
     with pytest.raises(InputError, match=r"up to 4\.\d+ GB of memory, and 1\.00 GB are free"):
-        measure_parts(walk, sized("Qwen3.5-27B"), one, "")
+        measure_parts(walk, Stopwatch(walk), sized("Qwen3.5-27B"), one)

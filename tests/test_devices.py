@@ -14,15 +14,14 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from inference import Edits, Run, Workbench
-from inference.backends.batched_attention import Lanes
-from inference.backends.batching import feed_together
 from inference.backends.fast_model import packed, take_apart
 from inference.base.arrays import to_host
 from inference.families import family_of
 from inference.loading.checkpoint import load_reference
 from inference.loading.device import pick_device
-from inference.model.trace import Trace
+from inference.model.trace import Trace, feed_together
 from tests.support import BARKING, RUN_PAGES, Screens, open_everything
+from tests.tiny_models import FAMILIES
 
 pytestmark = pytest.mark.slow
 
@@ -67,14 +66,18 @@ def test_no_page_implies_a_device_or_reads_a_tensor_before_it_has_crossed(family
         assert list(open_everything(screens, path, **run))
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt2", "gemma3_text", "qwen3_5_text"])
-def test_passes_run_on_a_device_whose_values_the_host_cannot_read(bench, family, kind):
-    model, lanes = on_meta(bench, family(kind)), Lanes()
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_passes_run_on_a_device_whose_values_the_host_cannot_read(bench, family, kind, monkeypatch):
+    model = on_meta(bench, family(kind))
     edits = Edits(((1, 1),), cache_bits=4, cache_rotation=True)
     one, two = Trace.empty(model, Edits()), Trace.empty(model, edits)
     one.feed([1, 2, 3])
     for ids in ([4, 5], [6], [7]):
-        feed_together([(one, [8]), (two, ids)], lanes)
+        feed_together([(one, [8]), (two, ids)])
+    model.batcher.capture = lambda step: step
+    monkeypatch.setattr("inference.backends.static_step._agree", lambda *_: True)  # it reads values
+    feed_together([(one, [9]), (one.first(4), [9]), (one.first(2), [9])])
+    assert list(model.batcher._steps) == [(4, 64)]
     results = [one.logits(), two.logits(0), *two.replay(1, [0, 1]).values()]
     assert {tensor.device.type for tensor in results} == {"meta"}
 

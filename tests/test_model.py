@@ -6,11 +6,13 @@ import pytest
 import torch
 
 from inference import Edits, InputError, Sampling
-from inference.analyses.stopwatch import timed_generation
+from inference.analyses.stopwatch import Stopwatch
+from inference.analyses.timed_generation import timed_generation
 from inference.backends import kernels
+from inference.decoding.decoder import Decoder
 from inference.decoding.generation import generate, output_text
-from inference.decoding.passes import Passes
 from inference.loading.device import pick_device
+from inference.model.positions import Positions
 from inference.model.rounding import random_rotation, round_rotated, round_vectors
 from inference.model.tap import EVERYTHING, Tap
 from inference.session.trace_store import TraceStore
@@ -27,8 +29,9 @@ def assert_matches(walk, wanted):
     watched, fused = model.empty_cache(), model.empty_cache()
     for start, stop in [(0, 3), *((i, i + 1) for i in range(3, len(ids)))]:
         tap = Tap(keep=["attn_weights"])
+        positions = Positions.after(start, stop - start, model.device)
         for cache, each in ((watched, tap), (fused, Tap())):
-            logits = model.logits(model.forward(ids[start:stop], cache, each))
+            logits = model.logits(model.forward(ids[start:stop], positions, cache, each))
             close(logits, wanted.logits[0, start:stop], 1e-3)
         for ours, theirs in zip(
             tap.recorded.values(), [x for x in wanted.attentions if x is not None], strict=True
@@ -86,13 +89,13 @@ def test_a_long_prompt_in_chunks_matches(open_run, reference, model):
 @pytest.mark.slow
 def test_gpt2_gives_the_published_continuation(open_run):
     walk = open_run(GPT2, "I enjoy walking with my cute dog", sampling=GREEDY, max_new_tokens=18)
-    *_, end = generate(walk, Passes(walk.model, Edits()).next_logits)
+    *_, end = generate(walk, Decoder.fresh(walk.model, Edits()).next_logits)
     assert output_text(end) == ", but I'm not sure if I'll ever be able to walk with my dog."
 
 
 def test_a_replayed_layer_equals_the_recorded_pass(open_run, model):
     walk, tap = open_run(model, BARKING), Tap(keep=[EVERYTHING])
-    walk.model.forward(walk.ids, walk.model.empty_cache(), tap)
+    walk.model.fresh_pass(walk.ids, Edits(), tap)
     replayed = walk.trace.replay(5, [2, 6])
     for name in ("resid_pre", "attn_out", "resid_mid", "ffn_act", "ffn_out", "resid_post"):
         close(replayed[name], tap.recorded[f"layers.5.{name}"][[2, 6]], 1e-3)
@@ -103,7 +106,9 @@ def test_a_replayed_layer_equals_the_recorded_pass(open_run, model):
 def test_twenty_tokens_take_23_positions_with_the_cache_and_270_without(open_run):
     walk = open_run(SMOL, "The capital of France", max_new_tokens=20)
     logits = {True: [], False: []}
-    cached, uncached = (timed_generation(walk, use, logits[use].append) for use in (True, False))
+    cached, uncached = (
+        timed_generation(walk, Stopwatch(walk), use, logits[use].append) for use in (True, False)
+    )
     assert (sum(cached.positions), sum(uncached.positions)) == (23, 270)
     assert cached.tokens == uncached.tokens
     close(logits[True], logits[False], 1e-3)
@@ -160,10 +165,10 @@ def test_rounding_keeps_so_many_levels_within_half_a_step():
 
 
 def test_generation_really_runs_on_the_rounded_cache(open_run, tiny):
-    passes = Passes(open_run(tiny).model, Edits(cache_bits=2))
-    passes.prefill([1, 2, 3])
-    passes.decode(4)
-    for rows in (passes.cache.layers[1].keys, passes.cache.layers[1].values):
+    decoder = Decoder.fresh(open_run(tiny).model, Edits(cache_bits=2))
+    decoder.prefill([1, 2, 3])
+    decoder.decode(4)
+    for rows in (decoder.trace.cache.layers[1].keys, decoder.trace.cache.layers[1].values):
         assert {len(row.unique()) <= 4 for row in rows.filled.flatten(0, 1)} == {True}
 
 

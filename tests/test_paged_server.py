@@ -11,6 +11,7 @@ import torch
 
 from inference import Edits, InputError, Run
 from inference.analyses.serving import can_share, measured, recorded, served
+from inference.analyses.stopwatch import Stopwatch
 from inference.serving.batched_model import BatchedModel
 from inference.serving.requests import BATCHINGS, MEMORIES, Policy, Request, Work
 from inference.serving.schedule import replay
@@ -152,7 +153,7 @@ def test_attention_reads_through_the_block_table(open_run, expected, tiny):
 @pytest.mark.slow
 def test_edits_reach_the_server_and_linear_layers_refuse_to_share(open_run, tiny, family):
     edited = open_run(tiny, edits=Edits(scaled=((0, "ffn", 5.0),)))
-    alone = measured(edited, REQUESTS, None, "").replies
+    alone = measured(edited, Stopwatch(edited), REQUESTS, None).replies
     replies = served(edited, REQUESTS, TIGHT).replies
     assert tuple(tuple(token.id for token in reply) for reply in alone) == replies
     assert replies != served(edited.bench.open(Run(tiny)), REQUESTS, TIGHT).replies

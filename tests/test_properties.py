@@ -9,7 +9,7 @@ import pytest
 from inference import Edits, InputError
 from inference.analyses.tokens import round_trip
 from inference.base.reading import decode_file, parse_json
-from inference.decoding.passes import Passes
+from inference.decoding.decoder import Decoder
 from inference.decoding.sampler import random_numbers
 from tests.support import close
 from tests.tiny_models import FAMILIES
@@ -93,7 +93,7 @@ def test_cached_decoding_equals_uncached_on_any_text(open_run, family, kind):
     chance, model = random.Random(kind), open_run(family(kind)).model
     for _ in range(4):
         edits = chance.choice([Edits(), Edits(((1, 0),)), Edits(first_position=9)])
-        cached, uncached = Passes(model, edits), Passes(model, edits, use_cache=False)
+        cached, uncached = Decoder.fresh(model, edits), Decoder.fresh(model, edits, use_cache=False)
         ids = chance.sample(range(49000), chance.randint(1, 12))
         for _ in range(chance.randint(2, 8)):
             close(cached.next_logits(ids), uncached.next_logits(ids), 1e-3)

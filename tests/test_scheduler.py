@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from inference import Edits, Run, Sampling, Workbench
-from inference.backends.batching import feed_together
 from inference.decoding import grammar
 from inference.decoding.generation import generate
 from inference.engine import scheduler as scheduling
 from inference.engine.scheduler import Cancelled, Scheduler
 from inference.loading import checkpoint
+from inference.model.trace import feed_together
 
 pytestmark = pytest.mark.slow
 
@@ -63,9 +63,9 @@ def passes(monkeypatch):
     """How many texts each shared pass held."""
     sizes = []
 
-    def counted(feeds, lanes):
+    def counted(feeds):
         sizes.append(len(feeds))
-        feed_together(feeds, lanes)
+        feed_together(feeds)
 
     monkeypatch.setattr(scheduling, "feed_together", counted)
     return sizes
@@ -99,9 +99,9 @@ def test_a_seed_draws_the_same_alone_and_in_a_batch(room, open_run, tiny, passes
 
 
 def test_a_failed_pass_is_done_again_text_by_text(room, open_run, tiny, monkeypatch):
-    def halfway(feeds, lanes):
+    def halfway(feeds):
         for trace, ids in feeds:
-            trace.model.forward(ids, trace.cache, trace.begin(len(ids)))
+            trace.model.record([trace.begin(ids)])
         raise RuntimeError
 
     monkeypatch.setattr(scheduling, "feed_together", halfway)

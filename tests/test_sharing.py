@@ -18,25 +18,16 @@ from inference.engine.stored_answers import StoredAnswers
 from inference.loading.hub import ModelFiles
 from tests.driving import Server, get, until
 from tests.support import Screens
-from ui.state import measurements
-from ui.state.measurements import RECENT, Tickets
+from ui.state.page_visit import oldest_acceptable
 
 OPTIONS = Options("cpu", 2048, "float32")
 
 
-def test_a_ticket_is_shared_until_it_is_old_or_someone_wants_a_newer_one(monkeypatch):
-    clock, tickets = [10**12], Tickets()
-    monkeypatch.setattr(measurements, "now", lambda: clock[0])
-    first = tickets.ticket("race", "")
-    clock[0] += 1000
-    for again in ("", "not a moment", "-1", f"{clock[0] + 10**9:x}"):
-        assert tickets.ticket("race", again) == first
-    clicks = [f"{clock[0] - early:x}" for early in (900, 500, 0)]  # pages drawn at three moments
-    clock[0] += 1000
-    (second,) = {tickets.ticket("race", again) for again in [*clicks, ""]}
-    assert second != first
-    clock[0] += RECENT
-    assert tickets.ticket("race", clicks[0]) != second
+def test_a_measurement_is_shared_until_it_is_old_or_someone_wants_a_newer_one():
+    now = 1e9
+    for again in ("", "not a moment", "-1", f"{2 * 10**15:x}", "f" * 400):
+        assert oldest_acceptable(again, now) == now - 600
+    assert oldest_acceptable(f"{10**15 - 5 * 10**6:x}", now) == now - 5
 
 
 @pytest.mark.slow

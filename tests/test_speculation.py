@@ -87,7 +87,7 @@ def test_a_model_that_drafts_for_itself_is_always_right_and_limits_hold(bench, t
 
 
 class Memory:
-    """Stands in for a `Rewindable`, and computes the logits of each text only once."""
+    """Stands in for a `Decoder`, and computes the logits of each text only once."""
 
     def __init__(self, walk):
         self.walk, self.known = walk, {}

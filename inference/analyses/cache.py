@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from inference.analyses.indices import head_index, layer_index, position_index
-from inference.analyses.stopwatch import Disturbance, Timed, timed_generation, warm_up
+from inference.analyses.stopwatch import Stopwatch
+from inference.analyses.timed_generation import Timed, timed_generation, warm_up
 from inference.base.arrays import Array, to_host, to_host_by_name
 from inference.base.errors import InputError
 from inference.run import Run
@@ -52,26 +53,24 @@ class Race:
     cached: Timed
     uncached: Timed
     logit_gap: float  # the largest difference, over the steps at which the texts agree
-    disturbance: float
 
 
-def race(walk: Walk, length: int, _ticket: str) -> Race:
-    """The same generation from the prompt, twice, reusing nothing. Each ticket measures anew."""
+def race(walk: Walk, watch: Stopwatch, length: int) -> Race:
+    """The same generation from the prompt, twice, reusing nothing."""
     start = walk.but(draws=(), max_new_tokens=length)
     if len(start.ids) >= start.window:
         raise InputError("The prompt fills the context window, so no token can be generated.")
     warm_up(walk)
     with_cache: list[Array] = []
     without: list[Array] = []
-    with Disturbance() as disturbance:
-        cached = timed_generation(start, True, with_cache.append)
-        uncached = timed_generation(start, False, without.append)
+    cached = timed_generation(start, watch, True, with_cache.append)
+    uncached = timed_generation(start, watch, False, without.append)
     gaps = [
         float(abs(a - b).max())
         for step, (a, b) in enumerate(zip(with_cache, without, strict=False))
         if cached.tokens[:step] == uncached.tokens[:step]
     ]
-    return Race(cached, uncached, max(gaps, default=0.0), disturbance.share)
+    return Race(cached, uncached, max(gaps, default=0.0))
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from inference.base.arrays import shared_prefix
 from inference.decoding.generation import output_text
 from inference.run.messages import parse_tools
-from inference.session.trace_store import shared_prefix
 from inference.session.workbench import Walk
 from inference.text.reply import CLOSE, OPEN, ToolCall, reasoning_length, tool_calls
 from inference.text.template import has_thinking_switch, ignores_tools, left_out, prompt_text

@@ -12,7 +12,6 @@ from inference.analyses.indices import position_index
 from inference.analyses.logits import Candidate, as_candidates, best_of, guess_standings, standings
 from inference.base import progress
 from inference.base.arrays import Array, precise, to_host, to_numpy
-from inference.base.scheduling import turn
 from inference.model.info import ModelInfo
 from inference.run.edits import Edits
 from inference.session.workbench import Walk
@@ -126,7 +125,4 @@ def logits_of_variant(walk: Walk, model: Transformer, edits: Edits, position: in
     """One position's logits under another model or other edits. No trace is left behind."""
     position = position_index(walk, position)
     ids = walk.ids if edits.no_mask else walk.ids[: position + 1]
-    turn().claim(len(ids))
-    tap = model.tap(edits, range(len(ids)))
-    stream = model.forward(ids, model.empty_cache(), tap, edits.first_position)
-    return model.logits(stream[position][None])[0]  # [vocab]
+    return model.logits(model.fresh_pass(ids, edits)[position][None])[0]  # [vocab]

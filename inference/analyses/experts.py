@@ -85,11 +85,10 @@ def sample_picks(walk: Walk) -> dict[str, Array]:
 
 
 def _picks(walk: Walk) -> Tensor:
-    import torch
 
     if not walk.info.routed_layers:
         raise InputError(f"{walk.info.name} is a dense model: it has no experts.")
-    return torch.stack([walk.trace.picks[i].filled for i in walk.info.routed_layers])
+    return walk.trace.picks.filled
 
 
 def before_and_after(walk: Walk) -> tuple[tuple[Candidate, ...], tuple[Candidate, ...]]:

@@ -177,7 +177,7 @@ def without(walk: Walk, position: int) -> Without:
     position, model, edits = position_index(walk, position), walk.model, walk.run.edits
     whole = likeliest(walk, position, 6)
     blocks = tuple(replace(block, ffn=_made_linear(block.ffn)) for block in model.blocks)
-    linear = logits_of_variant(walk, replace(model, blocks=blocks, _donors={}), edits, position)
+    linear = logits_of_variant(walk, replace(model, blocks=blocks), edits, position)
     for layer in range(len(blocks)):
         edits = edits.with_factor(layer, "ffn", 0)
     absent = logits_of_variant(walk, model, edits, position)

@@ -9,12 +9,11 @@ import numpy as np
 
 from inference.backends.partial_sort import fast_draw
 from inference.base import progress
-from inference.base.arrays import to_numpy
+from inference.base.arrays import Array, to_numpy
 from inference.base.errors import InputError
 from inference.base.scheduling import turn
 from inference.decoding import sampler
 from inference.decoding.generation import allowed_next, draw, generate, stop_reason
-from inference.decoding.passes import fresh_logits
 from inference.decoding.sampler import check_token
 from inference.run import Draw, Run
 from inference.session.workbench import Walk
@@ -32,12 +31,16 @@ def next_draws(
     walk: Walk, most: int, is_enough: Callable[[int], bool] = lambda _: False
 ) -> tuple[Draw, ...]:
     """Up to `most` more tokens. `is_enough` is asked after each, with how many there are."""
-    drawer, draws = fast_draw if walk.info.backend == "fast" else draw, []
-    for longer in islice(generate(walk, walk.next_logits, drawer), most):
+    draws = []
+    for longer in islice(generate(walk, walk.next_logits, drawer_for(walk)), most):
         draws.append(longer.run.draws[-1])
         if is_enough(len(draws)):
             break
     return tuple(draws)
+
+
+def drawer_for(walk: Walk) -> Callable[[Walk, Array], Draw]:
+    return fast_draw if walk.info.backend == "fast" else draw
 
 
 def more_draws(walk: Walk, until: int) -> tuple[Draw, ...]:
@@ -137,5 +140,6 @@ def seeds(walk: Walk, count: int, length: int, first: int | None = None) -> Seed
         start = walk.but(draws=(), sampling=sampling)
         outputs[seed] = walk.tokenizer.tokens(x.token for x in next_draws(start, length))
     passes = progress.counted(range(2), "Running the prompt afresh")
-    one, two = (fresh_logits(walk.model, walk.run.edits, walk.prompt_ids) for _ in passes)
+    ends = (walk.model.fresh_pass(walk.prompt_ids, walk.run.edits)[-1:] for _ in passes)
+    one, two = map(walk.model.logits, ends)
     return Seeds(outputs, float((one - two).abs().max()))

@@ -20,15 +20,16 @@ class Outline:
     has_template: bool
     prints_date: bool
     device_asked_for: str
-    is_text_changed: bool = False  # by the tokenizer
-    device_fault: str = ""  # why `auto` passed over a GPU
-    reads_pictures: bool = False
+    is_text_changed: bool  # by the tokenizer
+    device_fault: str  # why `auto` passed over a GPU, or why its fast path was given up
+    reads_pictures: bool
 
 
 def outline(walk: Walk) -> Outline:
     from inference.loading.device import FAULTS
 
     tokens, text = walk.tokens, prompt_text(walk.tokenizer, walk.run)
+    faults = (*FAULTS.values(), walk.bench.loaded(walk.run.model).model.fault)
     return Outline(
         info=walk.info,
         tokens=tokens,
@@ -40,16 +41,16 @@ def outline(walk: Walk) -> Outline:
         prints_date=prints_date(walk.tokenizer),
         device_asked_for=walk.bench.device,
         is_text_changed=walk.tokenizer.after_round_trip(text, walk.run.plain_specials) != text,
-        device_fault=" ".join(filter(None, FAULTS.values())),
+        device_fault=" ".join(filter(None, faults)),
         reads_pictures=walk.tokenizer.picture_shapes is not None,
     )
 
 
-def warm(walk: Walk, *_ticket: object) -> int:
+def warm(walk: Walk) -> int:
     """Load the model and its tokenizer, and make a first pass."""
     return len(walk.trace.ids)
 
 
-def pulse(walk: Walk, *_ticket: object) -> str:
+def pulse(walk: Walk) -> str:
     """The least that needs a living engine and a loaded model."""
     return walk.info.name

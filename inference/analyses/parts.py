@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inference.analyses.stopwatch import Disturbance, seconds_of
+from inference.analyses.stopwatch import Stopwatch
 from inference.analyses.timing import this_machine
 from inference.base import progress
 from inference.base.arrays import Array
@@ -33,7 +33,6 @@ class MeasuredParts:
     predicted: tuple[Part, ...]
     seconds: Array  # [part, repeat]
     sliced: tuple[str, ...]  # parts of which only a slice was built
-    disturbance: float
 
 
 def measurable(batch: int, context: int, is_prefill: bool) -> Pass:
@@ -44,7 +43,7 @@ def measurable(batch: int, context: int, is_prefill: bool) -> Pass:
     return Pass(min(batch, MOST_BATCH), 1, context)
 
 
-def measure_parts(walk: Walk, size: Size, one: Pass, _ticket: str) -> MeasuredParts:
+def measure_parts(walk: Walk, watch: Stopwatch, size: Size, one: Pass) -> MeasuredParts:
     """With the device, the number format and the backend of the model that is running."""
     import torch
 
@@ -59,22 +58,23 @@ def measure_parts(walk: Walk, size: Size, one: Pass, _ticket: str) -> MeasuredPa
                 f"Measuring this model needs up to {decimal_bytes(needed)} of memory, and"
                 f" {decimal_bytes(free)} are free."
             )
-        device = this_machine(walk)
+        device = this_machine(walk, watch)
         one = replace(one, cache_bits=8 * like.element_size(), tiled=backend == "fast")
-        found = _timed(walk, size, one, device, StandIn(size, one, like, backend).pieces())
+        found = _timed(watch, size, one, device, StandIn(size, one, like, backend).pieces())
     hand_back_memory()
     return found
 
 
-def _timed(walk: Walk, size: Size, one: Pass, device: Device, pieces: list[Piece]) -> MeasuredParts:
+def _timed(
+    watch: Stopwatch, size: Size, one: Pass, device: Device, pieces: list[Piece]
+) -> MeasuredParts:
     names = list(work_of(size, one))
     seconds = np.zeros((len(names), 1 + REPEATS))
-    with Disturbance() as disturbance:
-        for repeat in progress.counted(range(1 + REPEATS), "Timing each part"):
-            turn().give_way()
-            for piece in pieces:
-                taken = seconds_of(walk, piece.run)
-                seconds[names.index(piece.part), repeat] += piece.times * taken
+    for repeat in progress.counted(range(1 + REPEATS), "Timing each part"):
+        turn().give_way()
+        for piece in pieces:
+            taken = watch.seconds(piece.run)
+            seconds[names.index(piece.part), repeat] += piece.times * taken
     bits = {x.part: 16 if getattr(x.matrix, "bytes_spared", 0) else one.cache_bits for x in pieces}
     works = (work_of(size, replace(one, weight_bits=bits[name]))[name] for name in names)
     return MeasuredParts(
@@ -82,5 +82,4 @@ def _timed(walk: Walk, size: Size, one: Pass, device: Device, pieces: list[Piece
         tuple(on_device(name, work, device) for name, work in zip(names, works, strict=True)),
         seconds[:, 1:],  # the first round only warms up
         tuple(dict.fromkeys(piece.part for piece in pieces if piece.is_slice)),
-        disturbance.share,
     )

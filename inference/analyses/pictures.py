@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image
 
 from inference.analyses.generation import next_draws
-from inference.analyses.stopwatch import Disturbance, seconds_of
+from inference.analyses.stopwatch import Stopwatch
 from inference.base import progress
 from inference.base.arrays import Array, to_host, to_numpy
 from inference.base.errors import InputError
+from inference.decoding.decoder import Decoder
 from inference.decoding.generation import output_text, stop_reason
-from inference.decoding.passes import Passes
 from inference.pictures.tiles import data_address, tile
 from inference.run import Run
 from inference.run.messages import Message
@@ -109,25 +109,27 @@ class Cost:
     cache_bytes: tuple[int, ...]
     prefill_seconds: tuple[float, ...]
     encoder_seconds: float
-    disturbance: float
 
 
-def cost(walk: Walk, *_ticket: object) -> Cost:
+def cost(walk: Walk, watch: Stopwatch) -> Cost:
     seeing = walk.prompt_ids
     text = walk.but(pictures=(), prompt=walk.run.prompt or " ").prompt_ids
     prompts = (text, seeing, tuple(islice(cycle(text), len(seeing))))
     encoder, images = walk.bench.vision.encoder(walk), list(map(tile, walk.run.pictures))
-    with Disturbance() as others:
-        encoding = seconds_of(walk, lambda: [encode(encoder, image) for image in images])
-        sizes, seconds = zip(*(_prefill(walk, ids) for ids in prompts), strict=True)
-    return Cost(tuple(map(len, prompts)), sizes, seconds, encoding, others.share)
+    encoding = median(
+        watch.seconds(lambda: [encode(encoder, image) for image in images])
+        for _ in watch.rounds(patience=2)
+    )
+    sizes, seconds = zip(*(_prefill(walk, watch, ids) for ids in prompts), strict=True)
+    return Cost(tuple(map(len, prompts)), sizes, seconds, encoding)
 
 
-def _prefill(walk: Walk, ids: tuple[int, ...]) -> tuple[int, float]:
-    """The cache's bytes, and the median of three times."""
-    passes, repeats = Passes(walk.model, walk.run.edits), progress.counted(range(3), "Timing")
-    seconds = median(seconds_of(walk, lambda: passes.prefill(ids)) for _ in repeats)
-    return passes.cache.nbytes, seconds
+def _prefill(walk: Walk, watch: Stopwatch, ids: tuple[int, ...]) -> tuple[int, float]:
+    """The cache's bytes, and the median time."""
+    progress.report("Timing")
+    decoder = Decoder.fresh(walk.model, walk.run.edits, use_cache=False)
+    seconds = median(watch.seconds(lambda: decoder.next_logits(ids)) for _ in watch.rounds())
+    return decoder.trace.cache.nbytes, seconds
 
 
 def _answered(walk: Walk) -> Walk:

@@ -86,16 +86,15 @@ def _sweep(walk: Walk, ways: Sequence[Way]) -> list[Quality]:
 
     from inference.model.cache import LayerCache
     from inference.model.linear import Linear
-    from inference.model.positions import Places
+    from inference.model.positions import Positions
     from inference.model.quantization import quantized_block, with_matrices
 
     model, edits = walk.bench.model(walk.run.model), walk.run.edits
     texts = (walk.ids, _fixed_ids(walk))
     turn().claim(len(walk.ids))
     taps = [model.tap(edits, range(len(ids))) for ids in texts]
-    rows = [torch.arange(len(ids), device=model.device) for ids in texts]
-    places = [Places(each, len(each), edits.first_position) for each in rows]
-    first = [model.embed(texts[i], rows[i] + edits.first_position, taps[i]) for i in (0, 1)]
+    positions = [Positions.after(0, len(ids), model.device, edits.first_position) for ids in texts]
+    first = [model.embed(texts[i], positions[i].numbers, taps[i]) for i in (0, 1)]
     streams: list[list[Tensor]] = [list(first) for _ in range(len(ways) + 1)]
     for layer in progress.counted(range(len(model.blocks)), "Quantizing in every way"):
         exact = with_matrices(model.blocks[layer], lambda _, x: Linear(x.weight, x.bias))
@@ -103,7 +102,7 @@ def _sweep(walk: Walk, ways: Sequence[Way]) -> list[Quality]:
             with torch.inference_mode():
                 block = quantized_block(exact, *way) if way else exact
                 for i in (0, 1):
-                    own[i] = block(own[i], places[i], LayerCache(), taps[i].in_layer(layer))
+                    own[i] = block(own[i], positions[i], LayerCache(), taps[i].in_layer(layer))
     logits = [(to_numpy(model.logits(a[-1:])[0]), to_numpy(model.logits(b))) for a, b in streams]
     return [_quality(walk, logits[0], each, texts[1]) for each in logits]
 

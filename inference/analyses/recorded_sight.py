@@ -6,6 +6,7 @@ import numpy as np
 
 from inference.analyses import pictures
 from inference.analyses.pictures import Cost, Gaze, WayIn
+from inference.analyses.stopwatch import Stopwatch
 from inference.base.arrays import Array
 from inference.pictures.tiles import thumbnails, tile
 from inference.run import VISION_MODEL
@@ -52,14 +53,14 @@ class RecordedSight:
     def cost(self) -> Cost:
         tokens, sizes, seconds = self.costs
         counts = tuple(map(int, tokens)), tuple(map(int, sizes))
-        return Cost(*counts, tuple(seconds), self.encoder_seconds, 0.0)
+        return Cost(*counts, tuple(seconds), self.encoder_seconds)
 
     def _tokens(self) -> tuple[Token, ...]:
         return tuple(Token(number, text.encode(), special) for number, text, special in self.tokens)
 
 
 def record_sight(walk: Walk) -> RecordedSight:
-    way, cost = pictures.way_in(walk, 0), pictures.cost(walk)
+    way, cost = pictures.way_in(walk, 0), pictures.cost(walk, Stopwatch(walk))
     gazes = [pictures.gaze(walk, 0, layer) for layer in range(walk.info.n_layers)]
     runs = (pictures.covering(walk.run, 0, regions) for regions in COVERS.values())
     return RecordedSight(

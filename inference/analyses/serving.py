@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
-from inference.analyses.stopwatch import Disturbance, clock
+from inference.analyses.stopwatch import Stopwatch
 from inference.base import progress
 from inference.base.errors import InputError
 from inference.base.scheduling import turn
-from inference.decoding.passes import Passes
+from inference.decoding.decoder import Decoder
 from inference.model.info import ModelInfo
 from inference.run import Run
 from inference.run.edits import Edits
@@ -124,15 +125,15 @@ class Measured:
     replies: tuple[tuple[Token, ...], ...]
     passes: int  # in which the model ran
     seconds: float
-    disturbance: float
 
 
 def measured(
-    walk: Walk, requests: tuple[Request, ...], policy: Policy | None, _ticket: str
+    walk: Walk, watch: Stopwatch, requests: tuple[Request, ...], policy: Policy | None
 ) -> Measured:
     """Time the server. Without a policy, each request runs alone on an ordinary cache."""
-    with Disturbance() as disturbance:
-        start = clock(walk)
+    times = []
+    for _ in watch.rounds(patience=3):
+        start = watch.mark()
         if policy:
             schedule = served(walk, requests, policy)
             replies, passes = schedule.replies, sum(bool(each.batch) for each in schedule.passes)
@@ -140,16 +141,15 @@ def measured(
             each = progress.counted(requests, "Running each request alone")
             replies = tuple(_alone(walk, request) for request in each)
             passes = sum(map(len, replies))
-        seconds = clock(walk) - start
-    return Measured(tuple(map(walk.tokenizer.tokens, replies)), passes, seconds, disturbance.share)
+        times += watch.laps([start, watch.mark()])
+    return Measured(tuple(map(walk.tokenizer.tokens, replies)), passes, median(times))
 
 
 def _alone(walk: Walk, request: Request) -> tuple[int, ...]:
-    passes = Passes(walk.model, _edits(walk))
-    reply = [int(passes.prefill(request.prompt).argmax())]
-    while len(reply) < request.limit and reply[-1] not in walk.info.stop_ids:
-        reply.append(int(passes.decode(reply[-1]).argmax()))
-    return tuple(reply)
+    decoder, reply = Decoder.fresh(walk.model, _edits(walk)), tuple[int, ...]()
+    while len(reply) < request.limit and not (reply and reply[-1] in walk.info.stop_ids):
+        reply += (int(decoder.next_logits(request.prompt + reply).argmax()),)
+    return reply
 
 
 def _edits(walk: Walk) -> Edits:

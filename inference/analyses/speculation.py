@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from itertools import islice
+from statistics import median_low
 
 import numpy as np
 
-from inference.analyses.stopwatch import clock
+from inference.analyses.generation import drawer_for
+from inference.analyses.stopwatch import Stopwatch
 from inference.base import progress
 from inference.base.arrays import Array, largest, to_numpy
 from inference.decoding import sampler
-from inference.decoding.generation import generate
+from inference.decoding.generation import OpenRun, generate
 from inference.decoding.speculation import (
     Check,
     Guess,
@@ -21,7 +23,7 @@ from inference.decoding.speculation import (
     leftover,
 )
 from inference.run.sampling import Sampling
-from inference.session.speculating import LOOKUP, drafter_for, reported, target_for
+from inference.session.speculating import LOOKUP, drafter_for, reported, tally, target_for
 from inference.session.workbench import Walk
 from inference.text.token import Token
 
@@ -84,7 +86,7 @@ def history(walk: Walk, drafter: str, length: int, count: int) -> History:
     return History(tuple(passes), walk.tokens)
 
 
-def _drawn_from(done: Round, logits: Array) -> Array:
+def _drawn_from(done: Round[Walk], logits: Array) -> Array:
     p = distribution(done.walk.but(draws=done.walk.run.draws[:-1]), logits)
     rejected = done.guesses[done.n_accepted : len(done.checks)]
     return leftover(p, rejected[0].q) if rejected else p
@@ -104,11 +106,13 @@ class Race:
     drafter_seconds: float  # a part of `seconds`
 
 
-def race(walk: Walk, drafter: str, length: int, *_ticket: object) -> Race:
-    def timed_guess(walk: Walk, count: int, random: Random) -> list[Guess]:
-        before = clock(walk)
-        guesses = guess(walk, count, random)
-        drafting.append(clock(walk) - before)
+def race(walk: Walk, watch: Stopwatch, drafter: str, length: int) -> Race:
+    """The two take turns, and each is given its median time."""
+
+    def timed_guess(text: OpenRun, count: int, random: Random) -> list[Guess]:
+        before = watch.mark()
+        guesses = guess(text, count, random)
+        drafting.extend(watch.laps([before, watch.mark()]))
         return guesses
 
     known, drafting = len(walk.run.draws), list[float]()
@@ -116,29 +120,29 @@ def race(walk: Walk, drafter: str, length: int, *_ticket: object) -> Race:
         sampling=Sampling(temperature=0), max_new_tokens=known + RACE_TOKENS, stop_strings=()
     )
     guess, alone, target = drafter_for(start, drafter), target_for(start), target_for(start)
-    guess(start, 1, lambda: 0.0)  # a model drafter reads the prompt now
-    for each, count in ((alone, 1), (target, length + 1)):  # the first call at a size is slower
-        if len(start.ids) + count <= start.window:
-            each.last_logits(start.ids + start.ids[-1:] * (count - 1), count)
-
-    plain, begun = start, clock(start)
-    for plain in generate(start, lambda ids: alone.last_logits(ids, 1)[0]):
-        progress.report("Generating one by one", (len(plain.run.draws) - known) / RACE_TOKENS)
-    halfway = clock(start)
-    passes = [
-        (len(done.guesses), len(done.checks), done.n_accepted, done.walk)
-        for done in reported(start, target, timed_guess, length)
-    ]
-    seconds = clock(start) - halfway
+    plain, plain_times, times = start, [], []
+    for _ in watch.rounds(patience=4):
+        guess(start, 1, lambda: 0.0)  # a model drafter reads the prompt now
+        for each, count in ((alone, 1), (target, length + 1)):  # the first call at a size is slower
+            if len(start.ids) + count <= start.window:
+                each.last_logits(start.ids + start.ids[-1:] * (count - 1), count)
+        drafting.clear()
+        marks = [watch.mark()]
+        for plain in generate(start, alone.next_logits, drawer_for(start)):
+            progress.report("Generating one by one", (len(plain.run.draws) - known) / RACE_TOKENS)
+        marks.append(watch.mark())
+        done = tally(start, reported(start, target, timed_guess, length))
+        one_by_one, speculating = watch.laps([*marks, watch.mark()])
+        plain_times.append(one_by_one)
+        times.append((speculating, sum(drafting)))
     return Race(
         plain.tokens[len(start.ids) :],
-        passes[-1][3].tokens[len(start.ids) :] if passes else (),
-        tuple(each[0] for each in passes),
-        sum(each[1] for each in passes),
-        sum(each[2] for each in passes),
-        halfway - begun,
-        seconds,
-        sum(drafting),
+        start.but(draws=start.run.draws + done.draws).tokens[len(start.ids) :],
+        done.guesses,
+        done.checked,
+        done.accepted,
+        median_low(plain_times),
+        *median_low(times),
     )
 
 

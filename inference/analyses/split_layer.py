@@ -42,7 +42,7 @@ def split_layer(walk: Walk, layer: int, position: int, n_devices: int) -> SplitL
     from inference.model.attention import Attention
     from inference.model.cache import LayerCache
     from inference.model.experts import Experts
-    from inference.model.positions import Places
+    from inference.model.positions import Positions
     from inference.model.tap import Tap
 
     walk, info = walk.but(edits=Edits()), walk.info
@@ -51,11 +51,11 @@ def split_layer(walk: Walk, layer: int, position: int, n_devices: int) -> SplitL
         raise InputError(f"Layer {layer} cannot be split by heads between {n_devices} devices.")
     names = ("attn_in", "attn_result", "ffn_in", "ffn_result")
     seen = walk.trace.replay(layer, range(length), names)
-    places = Places(torch.arange(length, device=walk.model.device), length)
+    positions = Positions.after(0, length, walk.model.device)
     mixed, transformed, heads, neurons = [], [], [], []
     for device in progress.counted(range(n_devices), "Computing each slice"):
         attention = split.attention_slice(block.attention, device, n_devices)
-        mixed.append(attention(seen["attn_in"], places, LayerCache(), Tap())[-1])
+        mixed.append(attention(seen["attn_in"], positions, LayerCache(), Tap())[-1])
         if isinstance(block.ffn, Experts):
             out = split.experts_slice(block.ffn, device, n_devices)(seen["ffn_in"][-1:], Tap())
         else:

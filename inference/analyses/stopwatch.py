@@ -1,117 +1,125 @@
-"""Honest timing: warm up first, wait for the GPU, and notice when others use the processor."""
+"""The one stopwatch. It repeats, knows when it was disturbed, and says when it ran."""
 
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import pairwise
+from typing import Any, TypeVar, TypeVarTuple
 
+import numpy as np
 import psutil
 
 from inference.base import progress
 from inference.base.arrays import Array
 from inference.base.scheduling import turn
-from inference.decoding.generation import generate
-from inference.decoding.passes import Passes
 from inference.session.workbench import Walk
-from inference.text.token import Token
 
 R = TypeVar("R")
+Arguments = TypeVarTuple("Arguments")
 
+REPEATS = 3
 DISTURBED = 0.15  # share of the processor that others may take before a timing is suspect
 
 
-def clock(walk: Walk) -> float:
-    from inference.loading.device import synchronize
+@dataclass(frozen=True)
+class Mark:
+    """A moment. A GPU notes it in its own queue, so that marking makes nobody wait."""
 
-    synchronize(walk.model.device)
-    return time.perf_counter() - turn().away
-
-
-def seconds_of(walk: Walk, work: Callable[[], object]) -> float:
-    start = clock(walk)
-    work()
-    return clock(walk) - start
+    seconds: float  # the host's clock
+    suspended: float  # seconds for which other visitors have had the engine so far
+    event: Any = None
 
 
-def dated(walk: Walk, measure: Callable[..., R], *arguments: object) -> tuple[R, float]:
-    """A measurement, and the moment at which it ended."""
-    return measure(walk, *arguments), time.time()
+class Stopwatch:
+    def __init__(self, walk: Walk) -> None:
+        self._device = walk.model.device
+
+    def mark(self) -> Mark:
+        import torch
+
+        event = None
+        if self._device.type == "cuda":
+            event = torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+            event.record()
+        elif self._device.type != "cpu":
+            torch.accelerator.synchronize(self._device)
+        return Mark(time.perf_counter(), turn().away, event)
+
+    def laps(self, marks: Sequence[Mark]) -> list[float]:
+        """The seconds from each mark to the next."""
+        if marks and marks[-1].event is not None:
+            marks[-1].event.synchronize()
+        return [_elapsed(a, b) - (b.suspended - a.suspended) for a, b in pairwise(marks)]
+
+    def seconds(self, work: Callable[[], object]) -> float:
+        start = self.mark()
+        work()
+        return self.laps([start, self.mark()])[0]
+
+    def repeat(self, work: Callable[[], object], count: int = REPEATS) -> Array:
+        """For short work. A first call sets up kernels for its sizes, and so it is not counted."""
+        work()
+        turn().give_way()
+        return np.array([self.seconds(work) for _ in range(count)])
+
+    def rounds(self, patience: float = math.inf) -> Iterator[int]:
+        """For long work. It is repeated within so many seconds, and not while others wait."""
+        start = self.mark()
+        for done in range(1, REPEATS + 1):
+            yield done
+            spent = self.laps([start, self.mark()])[0]
+            if turn().has_company or spent * (done + 1) / done > patience:
+                return
 
 
-def warm_up(walk: Walk) -> None:
-    """The first call at a new size sets up kernels, which later calls do not pay for."""
-    progress.report("Warming up")
-    passes = Passes(walk.model, walk.run.edits)
-    passes.prefill(walk.prompt_ids[: min(128, walk.window - 1) or 1])
-    if walk.window > 1:
-        passes.decode(walk.prompt_ids[0])
-
-
-class Disturbance:
-    """Measures the share of all cores that other processes used meanwhile: visitors' pages too."""
-
-    share = 0.0
-
-    def __enter__(self) -> "Disturbance":
-        for _ in range(8):  # the visitor's own browser is probably still drawing the page
-            self._begin()
-            turn().pause(0.15)
-            self.__exit__()
-            if self.share < DISTURBED or turn().has_company:  # a crowd will not fall quiet
-                break
-        self._begin()
-        return self
-
-    def _begin(self) -> None:
-        self._start = (time.perf_counter(), self._others_busy())
-
-    def __exit__(self, *_: object) -> None:
-        elapsed = time.perf_counter() - self._start[0]
-        busy = self._others_busy() - self._start[1]
-        self.share = min(1.0, max(0.0, busy / elapsed / (psutil.cpu_count() or 1)))
-
-    @staticmethod
-    def _others_busy() -> float:
-        times = psutil.cpu_times()
-        stolen: float = getattr(times, "steal", 0.0)  # by other guests of a virtual machine's host
-        return times.user + times.system + stolen - time.process_time()
+def _elapsed(a: Mark, b: Mark) -> float:
+    return b.seconds - a.seconds if a.event is None else float(a.event.elapsed_time(b.event)) / 1000
 
 
 @dataclass(frozen=True)
-class Timed:
-    """One generation, pass by pass. The first pass is the prefill."""
+class Conditions:
+    """Under which a measurement was taken."""
 
-    tokens: tuple[Token, ...]
-    positions: tuple[int, ...]
-    model_seconds: tuple[float, ...]
-    sampler_seconds: tuple[float, ...]
-    cache_bytes: int
+    ended: float  # seconds since 1970
+    disturbance: float  # the share of all cores that other processes used: visitors' pages too
+
+    @property
+    def is_disturbed(self) -> bool:
+        return self.disturbance >= DISTURBED
+
+    @property
+    def when(self) -> str:
+        return time.strftime("%H:%M:%S %Z", time.localtime(self.ended))
 
 
-def timed_generation(
-    walk: Walk, use_cache: bool, on_logits: Callable[[Array], None] = lambda _: None
-) -> Timed:
-    passes = Passes(walk.model, walk.run.edits, use_cache)
-    marks: list[float] = []  # for each pass: before the model, after it, after the sampler
+def measure(
+    walk: Walk, question: Callable[[Walk, Stopwatch, *Arguments], R], *arguments: *Arguments
+) -> tuple[R, Conditions]:
+    """`question(walk, stopwatch, *arguments)`, at a quiet moment and with passes of its own."""
+    watch = Stopwatch(walk)
+    for _ in range(8):  # the visitor's own browser is probably still drawing the page
+        others = _OtherProcesses()
+        turn().pause(0.15)
+        if others.share() < DISTURBED or turn().has_company:  # a crowd will not fall quiet
+            break
+    progress.report("Measuring")
+    others = _OtherProcesses()
+    with turn().unbatched():
+        found = question(walk, watch, *arguments)
+    return found, Conditions(time.time(), others.share())
 
-    def next_logits(ids: Sequence[int]) -> Array:
-        doing = f"Generating {'with' if use_cache else 'without'} the cache"
-        progress.report(doing, len(passes.positions) / (walk.run.max_new_tokens or walk.window))
-        marks.append(clock(walk))
-        logits = passes.next_logits(ids)
-        marks.append(clock(walk))
-        on_logits(logits)
-        return logits
 
-    drawn = []
-    for step in generate(walk, next_logits):
-        marks.append(clock(walk))
-        drawn.append(step.run.draws[-1].token)
-    before, between, after = marks[0::3], marks[1::3], marks[2::3]
-    return Timed(
-        tokens=walk.tokenizer.tokens(drawn),
-        positions=tuple(passes.positions),
-        model_seconds=tuple(b - a for a, b in zip(before, between, strict=True)),
-        sampler_seconds=tuple(b - a for a, b in zip(between, after, strict=True)),
-        cache_bytes=passes.cache.nbytes if use_cache else 0,
-    )
+class _OtherProcesses:
+    def __init__(self) -> None:
+        self._start, self._before = time.perf_counter(), self._busy_seconds()
+
+    def share(self) -> float:
+        available = (time.perf_counter() - self._start) * (psutil.cpu_count() or 1)
+        return min(1.0, max(0.0, (self._busy_seconds() - self._before) / available))
+
+    @staticmethod
+    def _busy_seconds() -> float:
+        times = psutil.cpu_times()
+        stolen: float = getattr(times, "steal", 0.0)  # by other guests of a virtual machine's host
+        return times.user + times.system + stolen - time.process_time()

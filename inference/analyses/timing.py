@@ -1,30 +1,24 @@
-"""Where a request's time goes. Nothing here reuses a trace, and each ticket measures anew."""
+"""Where a request's time goes. Nothing here reuses a trace."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle, islice, pairwise
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inference.analyses.stopwatch import (
-    Disturbance,
-    Timed,
-    clock,
-    seconds_of,
-    timed_generation,
-    warm_up,
-)
+from inference.analyses.stopwatch import REPEATS, Stopwatch
+from inference.analyses.timed_generation import Timed, timed_generation, warm_up
 from inference.base import progress
 from inference.base.arrays import Array
 from inference.base.errors import InputError
 from inference.base.scheduling import turn
-from inference.decoding.passes import Passes
+from inference.decoding.decoder import Decoder
 from inference.run import Run
-from inference.serving.requests import Policy, Work
+from inference.run.edits import Edits
 from inference.session.workbench import Walk
 from inference.sizing.devices import Cost, Device
 from inference.sizing.loaded import pass_work
@@ -33,9 +27,8 @@ from inference.text.template import prompt_ids
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from inference.model.cache import KVCache
+    from inference.model.trace import Trace
 
-REPEATS = 3
 STAGES = {  # each ends at this tap
     "attn_in": "Norms, additions",
     "v": "Q, K, V projections",
@@ -51,8 +44,7 @@ STAGES = {  # each ends at this tap
 class Requests:
     tokenize: Array  # [repeat] seconds
     generations: tuple[Timed, ...]  # [repeat]
-    disturbance: float
-    weight_bytes: float = 0.0  # that one decode pass reads, calculated
+    weight_bytes: float  # that one decode pass reads, calculated
 
     def events(self, repeat: int) -> list[tuple[str, float]]:
         """One request from start to end, as (what was done, seconds)."""
@@ -62,17 +54,15 @@ class Requests:
         return events
 
 
-def requests(walk: Walk, length: int, _ticket: str) -> Requests:
+def requests(walk: Walk, watch: Stopwatch, length: int) -> Requests:
     start = walk.but(draws=(), max_new_tokens=length)
     if len(start.ids) >= start.window:
         raise InputError("The prompt fills the context window, so there is no request to time.")
-    repeats = 1 if turn().has_company else REPEATS  # a class cannot wait for everyone's repeats
-    if repeats > 1:
+    if not turn().has_company:  # a class cannot wait for everyone's warm-up
         warm_up(walk)
-    with Disturbance() as disturbance:
-        tokenize = _repeated(walk, lambda: prompt_ids(walk.tokenizer, walk.run), repeats)
-        generations = tuple(timed_generation(start, use_cache=True) for _ in range(repeats))
-    return Requests(tokenize, generations, disturbance.share, pass_cost(walk, 1, 0).bytes)
+    generations = tuple(timed_generation(start, watch) for _ in watch.rounds())
+    tokenize = watch.repeat(lambda: prompt_ids(walk.tokenizer, walk.run), len(generations))
+    return Requests(tokenize, generations, pass_cost(walk, 1, 0).bytes)
 
 
 def any_text(run: Run) -> Run:
@@ -86,23 +76,34 @@ class Scaling:
     prefill: Array  # [length, repeat] seconds to the first token
     cached: Array  # [length, repeat] seconds for one more token
     uncached: Array  # [length, repeat]
-    disturbance: float
 
 
-def scaling(walk: Walk, lengths: tuple[int, ...], _ticket: str) -> Scaling:
+def scaling(walk: Walk, watch: Stopwatch, lengths: tuple[int, ...]) -> Scaling:
     """The prompt's tokens are repeated to each length: time does not depend on which they are."""
     lengths = _fitting(walk, lengths)
-    with Disturbance() as disturbance:
-        times = [_at_length(walk, n) for n in progress.counted(lengths, "Timing each length")]
+    times = [_at_length(walk, watch, n) for n in progress.counted(lengths, "Timing each length")]
     prefill, cached, uncached = np.stack(times, axis=1)
-    return Scaling(lengths, prefill, cached, uncached, disturbance.share)
+    return Scaling(lengths, prefill, cached, uncached)
 
 
-def _at_length(walk: Walk, length: int) -> Array:
-    passes, ids = Passes(walk.model, walk.run.edits), _filler(walk, length + 1)
-    prefill = _repeated(walk, lambda: passes.prefill(ids[:-1]))
-    cached = _decodes(walk, passes, length)
-    return np.stack([prefill, cached, _repeated(walk, lambda: passes.prefill(ids))])
+def _at_length(walk: Walk, watch: Stopwatch, length: int) -> Array:
+    prefill, cached = _prefill_and_decode(walk, watch, length)
+    without = Decoder.fresh(walk.model, walk.run.edits, use_cache=False)
+    uncached = watch.repeat(partial(without.next_logits, _filler(walk, length + 1)))
+    return np.stack([prefill, cached, uncached])
+
+
+def _prefill_and_decode(walk: Walk, watch: Stopwatch, length: int) -> tuple[Array, Array]:
+    """The times of a prompt of this length, and of the decode steps that follow it."""
+    decoder, ids = Decoder.fresh(walk.model, walk.run.edits), _filler(walk, length)
+
+    def prefill() -> None:
+        decoder.roll_back(0)
+        decoder.next_logits(ids)
+
+    return watch.repeat(prefill), watch.repeat(
+        lambda: decoder.next_logits(decoder.trace.ids + ids[:1])
+    )
 
 
 @dataclass(frozen=True)
@@ -110,48 +111,28 @@ class Batches:
     sizes: tuple[int, ...]
     context: int  # tokens that each text starts with
     seconds: Array  # [size, repeat] for one step of the whole batch
-    disturbance: float
 
 
-def batches(walk: Walk, sizes: tuple[int, ...], _ticket: str) -> Batches:
+def batches(walk: Walk, watch: Stopwatch, sizes: tuple[int, ...]) -> Batches:
     """Decode passes for several texts at once. Each text gets random tokens of its own."""
+    from inference.model.trace import feed_together
+
     context = min(16, walk.but(window=None).window - REPEATS - 1)
     if context < 1:
         raise InputError("The context window is too small to time a batch.")
-    batch_of = _engine_batch if walk.info.backend == "fast" else _paged_batch
-    chance, steps = np.random.default_rng(0), []
+    edits = replace(any_text(walk.run).edits, no_mask=False)
+    start, chance = Decoder.fresh(walk.model, edits), np.random.default_rng(0)
+    start.read(_filler(walk, context))
 
-    def step(decode: Callable[[list[int]], object], size: int) -> None:
-        decode(chance.integers(walk.info.vocab_size, size=size).tolist())
+    def step(texts: list[Trace]) -> None:
+        ids = chance.integers(walk.info.vocab_size, size=(len(texts), 1)).tolist()
+        feed_together(list(zip(texts, ids, strict=True)))
 
-    with Disturbance() as disturbance:
-        for size in progress.counted(sizes, "Timing each batch size"):
-            steps.append(_repeated(walk, partial(step, batch_of(walk, context, size), size)))
-    return Batches(sizes, context, np.stack(steps), disturbance.share)
-
-
-def _engine_batch(walk: Walk, context: int, size: int) -> Callable[[list[int]], object]:
-    """As the fast engine runs a batch for a class."""
-    from inference.backends.batched_attention import Lanes
-    from inference.backends.batching import feed_together
-    from inference.model.trace import Trace
-
-    start, lanes = Trace.empty(walk.model, replace(walk.run.edits, no_mask=False)), Lanes()
-    start.feed(_filler(walk, context))
-    texts = [start.first(context) for _ in range(size)]
-    return lambda ids: feed_together([(t, [i]) for t, i in zip(texts, ids, strict=True)], lanes)
-
-
-def _paged_batch(walk: Walk, context: int, size: int) -> Callable[[list[int]], object]:
-    """The plain engine has no batches, so this is the serving page's readable one."""
-    from inference.serving.batched_model import BatchedModel
-
-    policy = Policy(memory="paged", block_size=context + 1, pool_size=size * (context + 1))
-    model, prompt = BatchedModel(walk.model, policy), tuple(_filler(walk, context))
-    model.logits([Work(text, prompt, 0, (text,), True, True) for text in range(size)])
-    return lambda ids: model.logits(
-        [Work(text, (token,), context, (text,), False, True) for text, token in enumerate(ids)]
-    )
+    steps = [
+        watch.repeat(partial(step, [start.trace.first(context) for _ in range(size)]))
+        for size in progress.counted(sizes, "Timing each batch size")
+    ]
+    return Batches(sizes, context, np.stack(steps))
 
 
 @dataclass(frozen=True)
@@ -160,39 +141,39 @@ class ByStage:
     names: tuple[str, ...]
     prefill: Array  # [repeat, stage] seconds
     decode: Array  # [repeat, stage]
-    disturbance: float
 
 
-def by_stage(walk: Walk, length: int, _ticket: str) -> ByStage:
+def by_stage(walk: Walk, watch: Stopwatch, length: int) -> ByStage:
     (length,) = _fitting(walk, (length,))
     ids, prefill, decode = _filler(walk, length), [], []
-    with Disturbance() as disturbance:
-        for _ in progress.counted(range(REPEATS + 1), "Timing each stage"):
-            cache = walk.model.empty_cache()
-            prefill.append(_staged_pass(walk, ids, cache))
-            decode.append(_staged_pass(walk, ids[:1], cache))
+    for _ in progress.counted(range(REPEATS + 1), "Timing each stage"):
+        trace = Decoder.fresh(walk.model, Edits()).trace
+        prefill.append(_staged_pass(watch, trace, ids))
+        decode.append(_staged_pass(watch, trace, ids[:1]))
     a, b = (np.array([list(run.values()) for run in runs[1:]]) for runs in (prefill, decode))
-    return ByStage(length, tuple(prefill[0]), a, b, disturbance.share)
+    return ByStage(length, tuple(prefill[0]), a, b)
 
 
-def _staged_pass(walk: Walk, ids: Sequence[int], cache: KVCache) -> dict[str, float]:
-    """Read the clock at the taps between the stages."""
-    from inference.model.tap import Tap
+def _staged_pass(watch: Stopwatch, trace: Trace, ids: Sequence[int]) -> dict[str, float]:
+    """Mark the time at the taps between the stages. A tap keeps a GPU from using its graph."""
 
     def mark(stage: str, tensor: Tensor) -> Tensor:
-        marks.append((stage, clock(walk)))
+        stages.append(stage)
+        marks.append(watch.mark())
         return tensor
 
-    taps = {
+    text, stages = trace.begin(ids), list[str]()
+    text.tap.edits = {
         f"layers.{layer}.{name}": partial(mark, stage)
-        for layer in range(walk.info.n_layers)
+        for layer in range(len(trace.model.blocks))
         for name, stage in STAGES.items()
     }
-    marks = [("", clock(walk))]
-    mark("Logits", walk.model.logits(walk.model.forward(ids, cache, Tap(edits=taps))[-1:]))
-    totals: dict[str, float] = {}
-    for (_, start), (stage, end) in pairwise(marks):
-        totals[stage] = totals.get(stage, 0.0) + end - start
+    marks = [watch.mark()]
+    trace.append(ids, *trace.model.record([text]))
+    mark("Logits", trace.logits())
+    totals = dict.fromkeys(stages, 0.0)
+    for stage, seconds in zip(stages, watch.laps(marks), strict=True):
+        totals[stage] += seconds
     return totals
 
 
@@ -207,23 +188,18 @@ class Workload:
 class Roofline:
     device: Device  # this machine, with the best speeds measured
     workloads: tuple[Workload, ...]
-    disturbance: float
-    narrow: bool = False  # some weights are held in 16 bits, which is all that they have
+    narrow: bool  # some weights are held in 16 bits, which is all that they have
 
 
-def roofline(walk: Walk, lengths: tuple[int, ...], _ticket: str) -> Roofline:
+def roofline(walk: Walk, watch: Stopwatch, lengths: tuple[int, ...]) -> Roofline:
     from inference.backends.fast_model import bytes_spared
 
-    lengths, passes = _fitting(walk, lengths), Passes(walk.model, walk.run.edits)
-    with Disturbance() as disturbance:
-        device = this_machine(walk)
-        work = []
-        for n in progress.counted(lengths, "Timing prefill and decode"):
-            seconds = _repeated(walk, partial(passes.prefill, _filler(walk, n)))
-            work.append(Workload(f"Prefill, {n} tokens", pass_cost(walk, n, n), seconds))
-        seconds = _decodes(walk, passes, n)
-        work.insert(0, Workload("Decode, 1 token", pass_cost(walk, 1, n + 1), seconds))
-    return Roofline(device, tuple(work), disturbance.share, bytes_spared(walk.model) > 0)
+    device, work = this_machine(walk, watch), []
+    for n in progress.counted(_fitting(walk, lengths), "Timing prefill and decode"):
+        prefill, decode = _prefill_and_decode(walk, watch, n)
+        work.append(Workload(f"Prefill, {n} tokens", pass_cost(walk, n, n), prefill))
+    work.insert(0, Workload("Decode, 1 token", pass_cost(walk, 1, n + 1), decode))
+    return Roofline(device, tuple(work), bytes_spared(walk.model) > 0)
 
 
 def pass_cost(walk: Walk, new: int, total: int) -> Cost:
@@ -233,7 +209,7 @@ def pass_cost(walk: Walk, new: int, total: int) -> Cost:
     return pass_work(walk.info, (new, total)) + Cost(bytes=-bytes_spared(walk.model))
 
 
-def this_machine(walk: Walk) -> Device:
+def this_machine(walk: Walk, watch: Stopwatch) -> Device:
     """Read a matrix far larger than any processor cache; then multiply two that keep it busy."""
     from inference.backends.kernels import linear
     from inference.backends.packed_matrices import packed_linear
@@ -243,35 +219,19 @@ def this_machine(walk: Walk) -> Device:
     side = 1024 if walk.info.device == "cpu" else 4096
     large, square, vector = ones(65536, 1024), ones(side, side), ones(1, 1024)
     reads = (large.sum, lambda: linear(vector, large, None))
-    reading = min(_repeated(walk, read, 5).min() for read in reads)
-    multiplying = _repeated(walk, partial(packed_linear(square, None), square), 9).min()
+    reading = min(watch.repeat(read, 5).min() for read in reads)
+    multiplying = watch.repeat(partial(packed_linear(square, None), square), 9).min()
     return Device(0, large.nbytes / reading, 2 * side**3 / multiplying)
 
 
-def _decodes(walk: Walk, passes: Passes, length: int) -> Array:
-    """Decode steps that each find the same `length` tokens in the cache."""
-
-    def step() -> None:
-        passes.cache.length = length
-        for rows in passes.cache.all_rows():
-            rows.length = min(rows.length, length)
-        passes.decode(walk.prompt_ids[0])
-
-    return _repeated(walk, step)
-
-
-def _repeated(walk: Walk, work: Callable[[], object], repeats: int = REPEATS) -> Array:
-    work()  # to warm up
-    turn().give_way()
-    return np.array([seconds_of(walk, work) for _ in range(repeats)])
-
-
-def _filler(walk: Walk, length: int) -> list[int]:
-    return list(islice(cycle(walk.prompt_ids), length))
+def _filler(walk: Walk, length: int) -> tuple[int, ...]:
+    return tuple(islice(cycle(walk.prompt_ids), length))
 
 
 def _fitting(walk: Walk, lengths: tuple[int, ...]) -> tuple[int, ...]:
-    longest = walk.but(window=None).window - 1
+    longest = walk.but(window=None).window - (REPEATS + 1)  # for the decode steps
     if min(longest, *lengths) < 1:
-        raise InputError("To time a pass, a text needs at least one token and room for one more.")
+        raise InputError(
+            f"To time a pass, a text needs at least one token and space for {REPEATS + 1} more."
+        )
     return tuple(sorted({min(length, longest) for length in lengths}))

@@ -4,8 +4,8 @@ import difflib
 from dataclasses import dataclass
 from itertools import islice
 
+from inference.base.arrays import shared_prefix
 from inference.base.errors import ConsentNeededError, ModelError
-from inference.session.trace_store import shared_prefix
 from inference.session.workbench import Walk
 from inference.text.merges import merge_steps
 from inference.text.template import prompt_text

@@ -9,7 +9,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from inference.backends.slots import SlotLayer
+from inference.model.cache import LayerCache
 from inference.model.delta import DeltaAttention, delta_rule
+from inference.model.positions import Positions
+from inference.model.tap import Tap
 
 CHUNK = 64  # tokens
 
@@ -45,6 +49,21 @@ def _one_chunk(
 
 @dataclass(frozen=True)
 class ChunkedDeltaAttention(DeltaAttention):
+    def read(
+        self, qkv: Tensor, fade: Tensor, write: Tensor, at: Positions, past: LayerCache, tap: Tap
+    ) -> Tensor:
+        """In slots, each token is another text's. All their heads take one step side by side."""
+        if not isinstance(past, SlotLayer):
+            return super().read(qkv, fade, write, at, past, tap)
+        matrices, recent = past.stored  # [slot, head, d_key, d_value], [slot, span - 1, channel]
+        spans = torch.cat([recent, qkv[:, None]], dim=1)
+        recent.copy_(spans[:, 1:])
+        by_head = self.prepare(spans.mT, fade, write, tap)  # each [head, slot, ...]
+        q, k, v, keep, write = (x.transpose(0, 1).flatten(0, 1)[:, None] for x in by_head)
+        heads, after = delta_rule(q, k, v, keep, write, matrices.flatten(0, 1))
+        matrices.copy_(after.view_as(matrices))
+        return heads.reshape(len(qkv), self.n_heads, -1).transpose(0, 1)  # [head, slot, d_value]
+
     def update(
         self, q: Tensor, k: Tensor, v: Tensor, keep: Tensor, write: Tensor, state: Tensor
     ) -> tuple[Tensor, Tensor]:

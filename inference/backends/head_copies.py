@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from inference.model.cache import LayerCache
-from inference.model.positions import Places, causal_mask
+from inference.model.cache import KVCache, LayerCache
+from inference.model.positions import Positions, causal_mask
 from inference.model.tap import Tap
 from inference.model.trace import Trace
 
@@ -21,20 +21,19 @@ def each_head_off(trace: Trace, layer: int, rows: Sequence[int]) -> Tensor:
     model, n_heads = trace.model, trace.model.cached_layers[layer].n_heads
     heads, at = (torch.tensor(x, device=model.device) for x in (range(n_heads), rows))
     copy = heads.repeat_interleave(len(rows))  # [token]: whose copy each token belongs to
-    places = _Copies(at.repeat(n_heads), len(trace.ids), trace.edits.first_position, copy=copy)
+    positions = _Copies(at.repeat(n_heads), len(trace.ids), trace.edits.first_position, copy=copy)
     is_off = (heads[:, None] == copy)[..., None]  # [head, token, 1]
     edits, name = model.tap(trace.edits, ()).edits, f"layers.{layer}.head_out"
     edited = edits.get(name, lambda x: x)
     tap = Tap(edits={**edits, name: lambda x: edited(x).masked_fill(is_off, 0)})
-    stream = trace.stream(layer)[places.rows]  # [token, d_model]
-    for later in range(layer, len(model.blocks)):
-        past = _Beside(trace.cache.layers[later].keys, trace.cache.layers[later].values)
-        stream = model.blocks[later](stream, places, past, tap.in_layer(later))
+    stream = trace.stream(layer)[positions.rows]  # [token, d_model]
+    cache = KVCache([_Beside(past.keys, past.values) for past in trace.cache.layers])
+    stream = model.run_layers(stream, positions, cache, tap, start=layer)
     return stream[len(rows) - 1 :: len(rows)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Copies(Places):
+class _Copies(Positions):
     copy: Tensor
 
     def mask(self, window: int | None) -> Tensor:

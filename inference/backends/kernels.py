@@ -1,6 +1,8 @@
 """Calls into torch's fused kernels, each equal to a few lines of the readable code."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,8 +33,35 @@ def _onednn_works() -> bool:
         return False
 
 
-def fused_attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float) -> Tensor:
+def attend_masked(q: Tensor, k: Tensor, v: Tensor, scale: float, mask: Tensor) -> Tensor:
     """`attend` without ever holding the [head, query, key] grid. K and V come by KV head."""
+    return _attend(q, k, v, scale, attn_mask=mask.type_as(q))
+
+
+def attend_causally(
+    q: Tensor, k: Tensor, v: Tensor, scale: float, mask: Callable[[], Tensor]
+) -> Tensor:
+    """For a text's last tokens. FlashAttention takes no mask, so this avoids one where it can."""
+    n_queries, n_keys = q.shape[1], k.shape[1]
+    if n_queries == 1:  # it sees every key, so the heads of a KV head can act as its queries
+        return _attend(q.reshape(len(k), -1, q.shape[2]), k, v, scale).reshape(q.shape)
+    if n_queries == n_keys:
+        return _attend(q, k, v, scale, is_causal=True)
+    if q.is_cuda and q.dtype != torch.float32:
+        from torch.nn.attention.bias import causal_lower_right
+
+        return _attend(q, k, v, scale, attn_mask=causal_lower_right(n_queries, n_keys))
+    return attend_masked(q, k, v, scale, mask())
+
+
+def attend_in_slots(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float) -> Tensor:
+    """q is [head, slot, d_head], and K and V are [slot, kv_head, key, d_head]."""
+    queries = q.transpose(0, 1).reshape(*k.shape[:2], -1, q.shape[2])  # a KV head's heads
+    heads = functional.scaled_dot_product_attention(queries, k, v, mask, scale=scale)
+    return heads.flatten(1, 2).transpose(0, 1)  # [head, slot, d_head]
+
+
+def _attend(q: Tensor, k: Tensor, v: Tensor, scale: float, **options: Any) -> Tensor:
     return functional.scaled_dot_product_attention(
-        q[None], k[None], v[None], attn_mask=mask.type_as(q), scale=scale, enable_gqa=True
+        q[None], k[None], v[None], scale=scale, enable_gqa=len(q) != len(k), **options
     )[0]

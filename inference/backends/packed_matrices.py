@@ -8,7 +8,9 @@ The packed forms use operators that are private to torch, so each must first pas
 """
 
 import math
+from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
@@ -18,7 +20,7 @@ from inference.model.linear import Linear
 
 
 class OneDnnLinear(Linear):
-    """The matrix as it came, multiplied by oneDNN where that library works."""
+    """The matrix as it came. One call multiplies and adds the bias, with oneDNN if that works."""
 
     def __call__(self, x: Tensor) -> Tensor:
         return kernels.linear(x, self.weight, self.bias)
@@ -100,7 +102,50 @@ def packed_linear(weight: Tensor, bias: Tensor | None, keep_plain: bool = False)
             return Float16(weight, bias, keep_plain)
         if _works(Reordered):
             return Reordered(weight, bias, keep_plain)
-    return Linear(weight, bias)
+    return OneDnnLinear(weight, bias)
+
+
+class RowsOf(Linear):
+    """Some rows of a matrix that is stored, and usually multiplied, as a whole."""
+
+    def __init__(self, whole: Linear, rows: slice, has_bias: bool) -> None:
+        self.whole, self._rows, self._has_bias = whole, rows, has_bias
+        self.bytes_spared = getattr(whole, "bytes_spared", 0) * self.d_out // whole.d_out
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.whole(x)[..., self._rows]
+
+    @property
+    def weight(self) -> Tensor:
+        return self.whole.weight[self._rows]
+
+    @property
+    def bias(self) -> Tensor | None:
+        bias = self.whole.bias
+        return bias[self._rows] if self._has_bias and bias is not None else None
+
+    @property
+    def d_out(self) -> int:
+        return int(self._rows.stop - self._rows.start)
+
+
+def packed_together(matrices: Sequence[Linear]) -> list[Linear]:
+    """Matrices that read the same input, stacked so that one product serves them all."""
+    weights = [x.weight for x in matrices]
+    biases = [weights[0].new_zeros(x.d_out) if x.bias is None else x.bias for x in matrices]
+    has_bias = any(x.bias is not None for x in matrices)
+    whole = packed_linear(torch.cat(weights), torch.cat(biases) if has_bias else None)
+    if isinstance(whole, Reordered) and all(map(Float16.holds, weights)):  # with a scale each
+        return [packed_linear(x.weight, x.bias) for x in matrices]
+    edges = pairwise(accumulate((x.d_out for x in matrices), initial=0))
+    each = zip(matrices, edges, strict=True)
+    return [RowsOf(whole, slice(*edge), x.bias is not None) for x, edge in each]
+
+
+def joined_matrix(*matrices: Linear | None) -> Linear | None:
+    """The whole that `packed_together` made of these, unless one has been replaced since."""
+    wholes = [x.whole for x in matrices if isinstance(x, RowsOf)]
+    return wholes[0] if len(wholes) == len(matrices) else None
 
 
 def _scale(weight: Tensor) -> float:

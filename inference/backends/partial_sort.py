@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from inference.base.arrays import Array
@@ -11,14 +9,11 @@ from inference.decoding import generation, sampler
 from inference.run import Draw
 from inference.run.sampling import Sampling
 
-if TYPE_CHECKING:
-    from inference.session.workbench import Walk
-
 LEADING = 2048  # tokens
 MARGIN = 2e-6  # well above what float32 can move a ticket's edge by
 
 
-def fast_draw(walk: Walk, logits: Array) -> Draw:
+def fast_draw(walk: generation.OpenRun, logits: Array) -> Draw:
     """What `generation.draw` gives."""
     settings = walk.run.sampling
     adjusted = sampler.adjust(logits, walk.ids, settings, generation.allowed_next(walk))

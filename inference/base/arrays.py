@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -61,6 +62,14 @@ def largest(values: Array, count: int) -> list[int]:
     count = min(count, len(values))
     chosen = np.sort(np.argpartition(-values, count - 1)[:count])
     return [int(i) for i in chosen[np.argsort(-values[chosen], kind="stable")]]
+
+
+def shared_prefix(a: Sequence[object], b: Sequence[object]) -> int:
+    """How many items two sequences have in common at their start."""
+    if a == b[: len(a)]:  # the usual case, and much quicker than the search
+        return len(a)
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((i for i, (x, y) in pairs if x != y), min(len(a), len(b)))
 
 
 def window(centre: int, total: int, size: int) -> range:

@@ -4,23 +4,18 @@ A question that runs alone, from a command or a notebook, gets this plain `Turn`
 has to wait. The engine gives each question one of its own (`engine/scheduler.py`).
 """
 
-from __future__ import annotations
-
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeVar
-
-if TYPE_CHECKING:
-    from inference.model.trace import Trace
-    from inference.model.transformer import Ids
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
 class Turn:
     away = 0.0  # seconds in which others had the processor; a stopwatch leaves them out
+    shares_passes = False
     batch = 1  # texts in the last pass that it took part in
 
     @property
@@ -39,7 +34,7 @@ class Turn:
         """Call a library that cannot give way. The work must touch none of the shared caches."""
         return work()
 
-    def feed(self, trace: Trace, ids: Ids) -> None:
+    def feed(self, trace: Any, ids: Sequence[int]) -> None:
         """Compute more tokens. A few of them may share one pass with other texts."""
         trace.feed(ids)
 
@@ -50,6 +45,15 @@ class Turn:
     def exclusively(self, what: str) -> Iterator[None]:
         """Others who want the same wait until this is done."""
         yield
+
+    @contextmanager
+    def unbatched(self) -> Iterator[None]:
+        """Its passes are its own meanwhile, so that they can be timed."""
+        before, self.shares_passes = self.shares_passes, False
+        try:
+            yield
+        finally:
+            self.shares_passes = before
 
     def pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -62,3 +66,13 @@ CURRENT: ContextVar[Turn] = ContextVar("turn", default=_ALONE)
 
 def turn() -> Turn:
     return CURRENT.get()
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Nobody else runs meanwhile. It is for short work on something that all visitors share."""
+    before = CURRENT.set(_ALONE)
+    try:
+        yield
+    finally:
+        CURRENT.reset(before)

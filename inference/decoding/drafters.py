@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inference.decoding.generation import stop_reason
-from inference.decoding.rollback import Rewindable
+from inference.decoding.decoder import Decoder
+from inference.decoding.generation import OpenRun, stop_reason
 from inference.decoding.speculation import Guess, Random, certain, distribution, followed_by, pick
-
-if TYPE_CHECKING:
-    from inference.session.workbench import Walk
 
 LONGEST_MATCH = 3  # tokens
 
 
-def look_up(walk: Walk, count: int, _: Random) -> list[Guess]:
+def look_up(walk: OpenRun, count: int, _: Random) -> list[Guess]:
     """Find the text's last tokens earlier in it, and guess that the same tokens follow again."""
     text, guesses = list(map(int, walk.ids)), []
     if (start := after_match(text)) is not None:
@@ -41,11 +37,11 @@ def after_match(text: Sequence[int]) -> int | None:
 class SmallModel:
     """A second model with the same vocabulary. It draws with the run's own sampler settings."""
 
-    model: Rewindable
+    model: Decoder
     window: int
     vocab_size: int  # its table may be padded to another size than the target's
 
-    def __call__(self, walk: Walk, count: int, random: Random) -> list[Guess]:
+    def __call__(self, walk: OpenRun, count: int, random: Random) -> list[Guess]:
         guesses: list[Guess] = []
         while len(guesses) < count and self.can_read(walk.ids) and not stop_reason(walk):
             ids = tuple(map(int, walk.ids))  # a picture's vectors are for the target alone

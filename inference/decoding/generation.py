@@ -4,20 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from inference.base.arrays import Array
 from inference.decoding import sampler
 from inference.decoding.grammar import allowed_tokens
-from inference.run import Draw
+from inference.model.info import ModelInfo
+from inference.run import Draw, Run
+from inference.text.tokenizer import Tokenizer
 
-if TYPE_CHECKING:
-    from inference.session.workbench import Walk
+
+class OpenRun(Protocol):
+    """What the loop needs to know about a run. The workbench's `Walk` is one."""
+
+    @property
+    def run(self) -> Run: ...
+    @property
+    def ids(self) -> tuple[int, ...]: ...
+    @property
+    def window(self) -> int: ...
+    @property
+    def info(self) -> ModelInfo: ...
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+    def then(self, draw: Draw) -> Self: ...
 
 
-def draw(walk: Walk, logits: Array) -> Draw:
+AnyRun = TypeVar("AnyRun", bound=OpenRun)
+
+
+def draw(walk: OpenRun, logits: Array) -> Draw:
     """Turn the logits into probabilities, and let the seed's next random number pick a token."""
     settings = walk.run.sampling
     logits = sampler.adjust(logits, walk.ids, settings, allowed_next(walk))
@@ -29,10 +47,10 @@ def draw(walk: Walk, logits: Array) -> Draw:
 
 
 def generate(
-    walk: Walk,
+    walk: AnyRun,
     next_logits: Callable[[Sequence[int]], Array],
-    draw: Callable[[Walk, Array], Draw] = draw,
-) -> Iterator[Walk]:
+    draw: Callable[[AnyRun, Array], Draw] = draw,
+) -> Iterator[AnyRun]:
     """Yield the run after each new token. The last token drawn is never fed to the model."""
     while stop_reason(walk) is None:
         logits = next_logits(walk.ids)  # [vocab]
@@ -40,7 +58,7 @@ def generate(
         yield walk
 
 
-def stop_reason(walk: Walk) -> str | None:
+def stop_reason(walk: OpenRun) -> str | None:
     """The model never decides to stop. A stop token is drawn like any other, or a rule applies."""
     run = walk.run
     if _ends_in_stop_token(walk):
@@ -54,12 +72,12 @@ def stop_reason(walk: Walk) -> str | None:
     return None
 
 
-def output_text(walk: Walk) -> str:
+def output_text(walk: OpenRun) -> str:
     """What a user would be shown: no stop token, and nothing from a stop string on."""
     return _written(walk)[: _first_stop_string(walk)]
 
 
-def allowed_next(walk: Walk) -> Array | None:
+def allowed_next(walk: OpenRun) -> Array | None:
     """What the schema allows next. The JSON began with the first token drawn under it."""
     schema = walk.run.sampling.schema
     if not schema:
@@ -69,15 +87,15 @@ def allowed_next(walk: Walk) -> Array | None:
     return allowed_tokens(schema, written, walk.tokenizer, walk.info)
 
 
-def _ends_in_stop_token(walk: Walk) -> bool:
+def _ends_in_stop_token(walk: OpenRun) -> bool:
     return bool(walk.run.draws) and walk.run.draws[-1].token in walk.info.stop_ids
 
 
-def _written(walk: Walk) -> str:
+def _written(walk: OpenRun) -> str:
     ids = walk.run.generated_ids
     return walk.tokenizer.text(ids[:-1] if _ends_in_stop_token(walk) else ids)
 
 
-def _first_stop_string(walk: Walk) -> int | None:
+def _first_stop_string(walk: OpenRun) -> int | None:
     text = _written(walk)  # searched as text, since a stop string may span tokens
     return min((text.find(stop) for stop in walk.run.stop_strings if stop in text), default=None)

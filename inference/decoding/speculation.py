@@ -7,18 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Generic
 
 import numpy as np
 
 from inference.base.arrays import Array
 from inference.decoding import sampler
-from inference.decoding.generation import allowed_next, stop_reason
-from inference.decoding.rollback import Rewindable
+from inference.decoding.decoder import Decoder
+from inference.decoding.generation import AnyRun, OpenRun, allowed_next, stop_reason
 from inference.run import Draw
-
-if TYPE_CHECKING:
-    from inference.session.workbench import Walk
 
 Random = Callable[[], float]  # gives the next random number in [0, 1)
 
@@ -30,7 +27,7 @@ class Guess:
     source: int | None = None  # the position that it was copied from, if it was
 
 
-Drafter = Callable[["Walk", int, Random], list[Guess]]  # gives at most so many guesses
+Drafter = Callable[[OpenRun, int, Random], list[Guess]]  # gives at most so many guesses
 
 
 @dataclass(frozen=True)
@@ -46,17 +43,17 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Round:
+class Round(Generic[AnyRun]):
     guesses: list[Guess]
     checks: list[Check]  # up to the first rejection
-    walk: Walk  # with the accepted guesses and, unless the run has stopped, one more token
+    walk: AnyRun  # with the accepted guesses and, unless the run has stopped, one more token
 
     @property
     def n_accepted(self) -> int:
         return sum(bool(check.accepted) for check in self.checks)
 
 
-def speculate(walk: Walk, target: Rewindable, guesses: list[Guess], random: Random) -> Round:
+def speculate(walk: AnyRun, target: Decoder, guesses: list[Guess], random: Random) -> Round[AnyRun]:
     """One pass of the target model. It yields from 1 to len(guesses) + 1 tokens."""
     text = walk.ids + tuple(guess.token for guess in guesses)
     logits = target.last_logits(text, len(guesses) + 1)  # [guess + 1, vocab]
@@ -82,17 +79,17 @@ def leftover(p: Array, q: Array) -> Array:
     return missing / missing.sum() if missing.any() else p
 
 
-def rounds(walk: Walk, target: Rewindable, drafter: Drafter, length: int) -> Iterator[Round]:
+def rounds(walk: AnyRun, target: Decoder, drafter: Drafter, length: int) -> Iterator[Round[AnyRun]]:
     """Guess and check, until something says stop. The same seed gives the same rounds."""
     while stop_reason(walk) is None:
         random = np.random.default_rng([walk.run.sampling.seed, len(walk.run.draws)]).random
-        guesses = drafter(walk, min(length, _room(walk) - 1), random)
+        guesses = drafter(walk, min(length, _tokens_left(walk) - 1), random)
         done = speculate(walk, target, guesses, random)
         walk = done.walk
         yield done
 
 
-def distribution(walk: Walk, logits: Array) -> Array:
+def distribution(walk: OpenRun, logits: Array) -> Array:
     """By token id, the probabilities that the sampler draws from, after all of its settings."""
     settings = walk.run.sampling
     logits = sampler.adjust(logits, walk.ids, settings, allowed_next(walk))
@@ -116,11 +113,11 @@ def pick(chances: Array, random: float) -> int:
     return int(sampler.raffle(chances, np.asarray(random)))
 
 
-def followed_by(walk: Walk, token: int) -> Walk:
+def followed_by(walk: AnyRun, token: int) -> AnyRun:
     """The draw has no random number of its own: the seed's plain raffle did not make it."""
     return walk.then(Draw(token, walk.run.sampling))
 
 
-def _room(walk: Walk) -> int:
-    room, most = walk.window - len(walk.ids), walk.run.max_new_tokens
-    return room if most is None else min(room, most - len(walk.run.draws))
+def _tokens_left(walk: OpenRun) -> int:
+    left, most = walk.window - len(walk.ids), walk.run.max_new_tokens
+    return left if most is None else min(left, most - len(walk.run.draws))

@@ -43,6 +43,12 @@ class QueueFullError(NotReadyError):
     """The question was not taken. Asking again tries again."""
 
 
+@dataclass(frozen=True)
+class _Answer:
+    pickled: bytes
+    given: float  # a `time.time()`
+
+
 @dataclass(eq=False)
 class _Job:
     request: Request
@@ -54,6 +60,7 @@ class _Job:
     finished: threading.Event = field(default_factory=threading.Event)
     answer: bytes | None = None
     error: Exception | None = None
+    is_lasting: bool = True  # its answer holds after a restart too
 
     def is_wanted(self) -> bool:
         return max(self.wanted_until.values(), default=0.0) > time.monotonic()
@@ -75,7 +82,7 @@ class Engine:
         self.allowed = frozenset(allowed)  # see ModelFiles
         self.shelf = shelf
         self.backend = pick_backend(backend)
-        self._answers: BoundedCache[Request, bytes] = BoundedCache(48 * MB, _weight)
+        self._answers: BoundedCache[Request, _Answer] = BoundedCache(48 * MB, _weight)
         self._jobs: dict[Request, _Job] = {}
         self._sent: dict[int, _Job] = {}
         self._numbers = itertools.count()
@@ -119,18 +126,22 @@ class Engine:
         *arguments: *Arguments,
         visitor: str = "",
         wait: float = 600.0,
+        newer_than: float = 0.0,
     ) -> R:
         """`question(walk, *arguments)`, computed in the engine. Arguments must be hashable.
 
         Visitors named `person/tab` have one share of the engine for all of that person's tabs.
+        With `newer_than`, a `time.time()`, an answer that was given before then is not reused.
         """
         request, deadline = (question, run, arguments), time.monotonic() + wait
-        if self.is_cold and self._stored and (stored := self._stored.get(request)):
+        may_be_stored = self.is_cold and not newer_than
+        if may_be_stored and self._stored and (stored := self._stored.get(request)):
             return cast(R, pickle.loads(stored))
         with self._changed:
-            while (answer := self._answers.get(request)) is None:
+            while (answer := self._known(request, newer_than)) is None:
                 if job := self._jobs.get(request) or self._admit(request, visitor, deadline):
                     job.wanted_until[visitor] = deadline + PATIENCE
+                    job.is_lasting &= not newer_than
                     break
         if answer is None:
             assert job is not None
@@ -157,8 +168,12 @@ class Engine:
             for job in self._jobs.values():
                 self._fail(job, InputError("Tokenwalk is shutting down."))
 
+    def _known(self, request: Request, newer_than: float) -> bytes | None:
+        known = self._answers.get(request)
+        return known.pickled if known and known.given > newer_than else None
+
     def _admit(self, request: Request, visitor: str, deadline: float) -> _Job | None:
-        """A new job, or None after waiting for room."""
+        """A new job, or None after waiting for a place in the queue."""
         owner, owners = visitor.partition("/")[0], [job.owner for job in self._sent.values()]
         if self._closed.is_set():
             raise InputError("Tokenwalk is shutting down.")
@@ -202,7 +217,7 @@ class Engine:
                 return
             del self._sent[number]
             if kind == "answer":
-                job.answer = self._answers.put(job.request, payload)
+                job.answer = self._answers.put(job.request, _Answer(payload, time.time())).pickled
                 if self._jobs.get(job.request) is job:
                     del self._jobs[job.request]
                 job.finished.set()
@@ -210,7 +225,7 @@ class Engine:
                 self._fail(job, payload)
             self._retry_one()
             self._changed.notify_all()
-        if kind == "answer" and self._stored:
+        if kind == "answer" and self._stored and job.is_lasting:
             self._stored.put(job.request, payload)
 
     def _watch(self) -> None:
@@ -248,5 +263,5 @@ class Engine:
         job.finished.set()
 
 
-def _weight(answer: bytes) -> int:
-    return len(answer) + 16_000  # an allowance for its key, which holds the whole run
+def _weight(answer: _Answer) -> int:
+    return len(answer.pickled) + 16_000  # an allowance for its key, which holds the whole run

@@ -17,13 +17,12 @@ from typing import Any, TypeVar
 import torch
 from greenlet import greenlet
 
-from inference.backends.batched_attention import Lanes
-from inference.backends.batching import Feed, feed_together
 from inference.base import scheduling
-from inference.model.trace import Trace
-from inference.model.transformer import Ids
+from inference.model.batch import Ids
+from inference.model.trace import Trace, feed_together
 
 T = TypeVar("T")
+Feed = tuple[Trace, Ids]  # a trace, and its next ids
 
 QUANTUM = 0.03  # seconds that a task may run before it gives way
 HEAD_START = 0.5  # seconds that a newcomer may run before those already at work go on
@@ -40,6 +39,7 @@ class Cancelled(BaseException):
 class Task(scheduling.Turn):
     def __init__(self, scheduler: "Scheduler", visitor: str, work: Callable[["Task"], None]):
         self.visitor = visitor
+        self.shares_passes = scheduler.shares_passes
         self.spent = 0.0  # seconds
         self.cancelled = False
         self.feeding: Feed | None = None
@@ -97,19 +97,19 @@ class Task(scheduling.Turn):
     def feed(self, trace: Trace, ids: Ids) -> None:
         known, patch = len(trace.ids), trace.edits.patch
         needs_second_text = patch is not None and patch.token >= known
-        is_short = self._scheduler.shares_passes and len(ids) <= SHORT
+        is_short = self.shares_passes and len(ids) <= SHORT
         if is_short and not trace.edits.no_mask and not needs_second_text:
             self.feeding = (trace, ids)
             self._leave()
             if len(trace.ids) > known:
                 return
-            trace.rewind()  # the shared pass failed: alone, it shows whose fault that was
+            trace.truncate(known)  # the shared pass failed: alone, it shows whose fault that was
         trace.feed(ids)
 
     def claim(self, tokens: int) -> None:
         if tokens > SMALL_TEXT:
             if not self.claimed:  # two that both hold memory must not wait for each other
-                self.wait(lambda: self._scheduler.has_room_for(tokens))
+                self.wait(lambda: self._scheduler.has_memory_for(tokens))
             self.claimed = max(self.claimed, tokens)
 
     @contextmanager
@@ -154,7 +154,6 @@ class Scheduler:
         self.taken: set[str] = set()  # see `Turn.exclusively`
         self._used: dict[str, float] = {}  # seconds, by visitor
         self.arrivals: deque[tuple[str, float]] = deque(maxlen=32)  # who asked, and when
-        self._lanes = Lanes()
         self._level = 0.0  # where those who are at work stand
 
     def add(self, visitor: str, work: Callable[[Task], None]) -> Task:
@@ -177,15 +176,11 @@ class Scheduler:
         self._used = {who: used for who, used in self._used.items() if used > floor}
         return True
 
-    def rest(self) -> None:
-        """Nobody has asked for a while."""
-        self._lanes.clear()
-
     @property
     def side_threads(self) -> int:
         return sum(task.on_the_side is not None for task in self.tasks)
 
-    def has_room_for(self, tokens: int) -> bool:
+    def has_memory_for(self, tokens: int) -> bool:
         held = sum(task.claimed for task in self.tasks)
         return held == 0 or held + tokens <= LONG_TEXTS
 
@@ -207,7 +202,7 @@ class Scheduler:
                 feeds[task], tokens = task.feeding, tokens + len(ids)
         start = time.perf_counter()
         try:
-            feed_together(list(feeds.values()), self._lanes)
+            feed_together(list(feeds.values()))
         except Exception:
             logging.getLogger(__name__).debug("A shared pass failed", exc_info=True)
         seconds = time.perf_counter() - start

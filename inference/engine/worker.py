@@ -41,7 +41,7 @@ class Worker:
         busy = False
         while True:
             if not self._tasks and not self._pipe.poll(REST_AFTER):
-                self._scheduler.rest()
+                self._bench.rest()
             wait = (0 if busy else 0.01) if self._tasks else None
             while self._pipe.poll(wait):
                 self._take(self._pipe.recv())
@@ -87,7 +87,7 @@ class Worker:
 
     def _free_memory(self) -> None:
         self._bench.traces.keep_only([])
-        self._scheduler.rest()
+        self._bench.rest(short_of_memory=True)
         gc.collect()
         if torch.accelerator.is_available():
             torch.accelerator.empty_cache()

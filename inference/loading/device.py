@@ -49,12 +49,6 @@ def _compute_on(name: str) -> None:
         raise RuntimeError("it gave a wrong result")
 
 
-def synchronize(device: torch.device) -> None:
-    """Wait for a GPU to finish what it was given. A clock read before that is wrong."""
-    if device.type != "cpu":
-        torch.accelerator.synchronize(device)
-
-
 def is_out_of_memory(error: Exception) -> bool:
     """CUDA has an error of its own for this. Its libraries, MPS and the CPU only say so."""
     phrases = ("out of memory", "can't allocate memory", "_STATUS_ALLOC_FAILED")

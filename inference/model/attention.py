@@ -7,7 +7,7 @@ from torch import Tensor
 from inference.model.cache import LayerCache
 from inference.model.linear import Linear
 from inference.model.norm import Norm
-from inference.model.positions import Places, Rope, rotate
+from inference.model.positions import Positions, Rope, rotate
 from inference.model.tap import Tap
 
 
@@ -34,12 +34,12 @@ class Attention:
     head_norms: tuple[Norm, Norm] | None = None  # for each query and each key
     gate: Linear | None = None  # scales each number of the heads' output
 
-    def __call__(self, x: Tensor, places: Places, past: LayerCache, tap: Tap) -> Tensor:
-        q, k, v = self.project(x, places, tap)
-        heads = self.read(q, k, v, places, past, tap)
+    def __call__(self, x: Tensor, positions: Positions, past: LayerCache, tap: Tap) -> Tensor:
+        q, k, v = self.project(x, positions, tap)
+        heads = past.for_each_text(self.read, (q, k, v), positions, tap)
         return self.combine(heads, x, tap)
 
-    def project(self, x: Tensor, places: Places, tap: Tap) -> tuple[Tensor, Tensor, Tensor]:
+    def project(self, x: Tensor, positions: Positions, tap: Tap) -> tuple[Tensor, Tensor, Tensor]:
         """Each token makes its query, key and value from its own vector."""
         q = self.split_heads(self.query(x))  # [head, token, d_head]
         k = self.split_heads(self.key(x))  # [kv_head, token, d_head]
@@ -48,17 +48,17 @@ class Attention:
             q, k = self.head_norms[0](tap("q_raw", q)), self.head_norms[1](tap("k_raw", k))
         q, k, v = tap("q", q), tap("k", k), tap("v", v)
         if self.rope:
-            cos, sin = places.turns(self.rope)  # each [token, pair]
+            cos, sin = positions.cos_sin(self.rope)  # each [token, pair]
             cos, sin = tap("cos", cos), tap("sin", sin)
             q, k = tap("q_rope", rotate(q, cos, sin)), tap("k_rope", rotate(k, cos, sin))
         return q, tap("k_stored", k), tap("v_stored", v)
 
     def read(
-        self, q: Tensor, k: Tensor, v: Tensor, places: Places, past: LayerCache, tap: Tap
+        self, q: Tensor, k: Tensor, v: Tensor, positions: Positions, past: LayerCache, tap: Tap
     ) -> Tensor:
         """The new queries meet the keys and values of all tokens so far."""
         k, v = past.extend(k, v)  # [kv_head, key, d_head]
-        mask = tap("mask", places.mask(self.window))  # [query, key]
+        mask = tap("mask", positions.mask(self.window))  # [query, key]
         return attend(q, k, v, mask, self.scale, tap)
 
     def combine(self, heads: Tensor, x: Tensor, tap: Tap) -> Tensor:

@@ -10,7 +10,7 @@ from inference.model.delta import DeltaAttention
 from inference.model.experts import Experts
 from inference.model.ffn import FeedForward
 from inference.model.norm import Norm, Scale
-from inference.model.positions import Places
+from inference.model.positions import Positions
 from inference.model.tap import Tap
 
 
@@ -25,12 +25,12 @@ class Block:
     after_ffn: Norm | Scale = field(default_factory=Scale)
     parallel: bool = False  # in a few models, the FFN does not wait for attention's result
 
-    def __call__(self, stream: Tensor, places: Places, past: LayerCache, tap: Tap) -> Tensor:
+    def __call__(self, stream: Tensor, positions: Positions, past: LayerCache, tap: Tap) -> Tensor:
         """Attention adds to the stream, then the FFN does. Each reads a normed copy of it."""
         stream = before = tap("resid_pre", stream)  # [token, d_model], as is everything below
 
         normed = tap("attn_in", self.attention_norm(stream))
-        result = tap("attn_result", self.attention(normed, places, past, tap))
+        result = tap("attn_result", self.attention(normed, positions, past, tap))
         stream = tap("resid_mid", stream + tap("attn_out", self.after_attention(result)))
 
         normed = tap("ffn_in", self.ffn_norm(before if self.parallel else stream))

@@ -9,7 +9,7 @@ from torch.nn.functional import silu, softplus
 from inference.model.cache import LayerCache, State
 from inference.model.linear import Linear
 from inference.model.norm import Norm
-from inference.model.positions import Places
+from inference.model.positions import Positions
 from inference.model.tap import Tap
 
 
@@ -40,21 +40,32 @@ class DeltaAttention:
     n_key_heads: int
     d_key: int
 
-    def __call__(self, x: Tensor, places: Places, past: LayerCache, tap: Tap) -> Tensor:
-        before = past.state or self.empty_state()
-        recent = torch.cat([before.recent, self.query_key_value(x)])  # [span - 1 + token, channel]
-        spans = recent.unfold(0, self.blend.shape[1], 1)  # [token, channel, span]
-        q, k, v = self.split(silu((spans * self.blend).sum(dim=-1)).float())
-        q = tap("q", unit(q) * self.d_key**-0.5)  # [head, token, d_key]
-        k, v = tap("k", unit(k)), tap("v", v)
-        keep = tap("keep", (-self.fade_rate * softplus(self.fade(x).float())).exp().T)  # 0 to 1
-        write = tap("write", self.write(x).sigmoid().T)  # [head, token], 0 to 1
-
-        heads, matrix = self.update(q, k, v, keep, write, before.matrix)
-        past.state = State(tap("state", matrix), recent[len(x) :].clone())
+    def __call__(self, x: Tensor, positions: Positions, past: LayerCache, tap: Tap) -> Tensor:
+        projected = self.query_key_value(x), self.fade(x), self.write(x)  # each [token, width]
+        heads = past.for_each_text(self.read, projected, positions, tap)  # [head, token, d_value]
         gate = silu(self.gate(x)).reshape(len(x), len(heads), -1).transpose(0, 1)
         heads = tap("head_out", self.norm(tap("head_mix", heads)).type_as(x) * gate)
         return self.output(heads.transpose(0, 1).flatten(1))  # [token, d_model]
+
+    def read(
+        self, qkv: Tensor, fade: Tensor, write: Tensor, _: Positions, past: LayerCache, tap: Tap
+    ) -> Tensor:
+        """Each new token changes the state, and then reads from it."""
+        before = past.state or self.empty_state()
+        recent = torch.cat([before.recent, qkv])  # [span - 1 + token, channel]
+        spans = recent.unfold(0, self.blend.shape[1], 1)  # [token, channel, span]
+        q, k, v, keep, write = self.prepare(spans, fade, write, tap)
+        heads, matrix = self.update(q, k, v, keep, write, before.matrix)
+        past.state = State(tap("state", matrix), recent[len(qkv) :].clone())
+        return heads
+
+    def prepare(self, spans: Tensor, fade: Tensor, write: Tensor, tap: Tap) -> tuple[Tensor, ...]:
+        """Each token's query, key and value, and how much of the state it keeps and rewrites."""
+        q, k, v = self.split(silu((spans * self.blend).sum(dim=-1)).float())
+        q = tap("q", unit(q) * self.d_key**-0.5)  # [head, token, d_key]
+        k, v = tap("k", unit(k)), tap("v", v)
+        keep = tap("keep", (-self.fade_rate * softplus(fade.float())).exp().T)  # 0 to 1
+        return q, k, v, keep, tap("write", write.sigmoid().T)  # [head, token], 0 to 1
 
     def update(
         self, q: Tensor, k: Tensor, v: Tensor, keep: Tensor, write: Tensor, state: Tensor

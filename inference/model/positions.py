@@ -15,7 +15,7 @@ class Rope:
     frequencies: Tensor  # [pair]: radians a pair turns for each position
     magnitude: float = 1.0  # long-context schemes also lengthen the vectors
 
-    def turns(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+    def cos_sin(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         angles = positions[:, None] * self.frequencies  # [token, pair]
         return angles.cos() * self.magnitude, angles.sin() * self.magnitude
 
@@ -36,19 +36,31 @@ def causal_mask(rows: Tensor, n_keys: int, window: int | None = None) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Places:
-    """The tokens of one pass. Layers that are alike share one mask and one set of turns."""
+class Positions:
+    """The tokens of one pass. Layers that are alike share one mask and one set of angles."""
 
-    rows: Tensor  # [token]: where they stand in the text
+    rows: Tensor  # [token]: where they stand in the text, counted from 0
     n_keys: int
     first: int = 0  # the position of the text's first token
+    are_last: bool = False  # the rows are the text's last ones, in order
     _made: dict[Hashable, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def after(known: int, count: int, device: torch.device, first: int = 0) -> "Positions":
+        """Of `count` new tokens that follow `known` earlier ones."""
+        rows = torch.arange(known, known + count, device=device)
+        return Positions(rows, known + count, first, are_last=True)
+
+    @property
+    def numbers(self) -> Tensor:
+        """[token]: the positions that the model is told."""
+        return self.rows + self.first if self.first else self.rows
 
     def mask(self, window: int | None) -> Tensor:
         return self.once(window, lambda: causal_mask(self.rows, self.n_keys, window))
 
-    def turns(self, rope: Rope) -> tuple[Tensor, Tensor]:
-        return self.once(rope, lambda: rope.turns(self.rows + self.first))
+    def cos_sin(self, rope: Rope) -> tuple[Tensor, Tensor]:
+        return self.once(rope, lambda: rope.cos_sin(self.numbers))
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._made:

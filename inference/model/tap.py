@@ -17,7 +17,6 @@ class Tap:
     edits: Mapping[str, Edit] = field(default_factory=dict)  # by full name: "layers.3.head_out"
     recorded: dict[str, Tensor] = field(default_factory=dict)  # by full name
     prefix: str = ""
-    room: Tensor | None = None  # [depth, token, d_model]: where a trace wants the streams written
 
     def __call__(self, name: str, tensor: Tensor) -> Tensor:
         if self.edits and (edit := self.edits.get(self.prefix + name)):

@@ -86,4 +86,4 @@ def _quantized(loaded: Loaded, weights: str, size: int) -> Transformer:
     for block in progress.counted(loaded.model.blocks, f"Quantizing the weights to {weights}"):
         plain = quantized_block(block, WEIGHT_BITS[weights])
         blocks.append(fast_block(plain) if loaded.info.backend == "fast" else plain)
-    return replace(loaded.model, blocks=tuple(blocks), _donors={})
+    return replace(loaded.model, blocks=tuple(blocks))

@@ -1,13 +1,12 @@
 """Speculative decoding of a run: its drafter by name, and what the passes yield."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from inference.base import progress
 from inference.base.errors import InputError
-from inference.base.scheduling import turn
+from inference.decoding.decoder import Decoder
 from inference.decoding.drafters import SmallModel, look_up
-from inference.decoding.rollback import Rewindable
 from inference.decoding.speculation import Drafter, Round, rounds
 from inference.loading.hub import tidy_name
 from inference.run import Draw
@@ -21,10 +20,28 @@ LONGEST_DRAFT = 64
 
 @dataclass(frozen=True)
 class Speculated:
+    """What some rounds have yielded."""
+
     draws: tuple[Draw, ...]  # the new tokens only
-    target_passes: int
-    drafted: int
+    guesses: tuple[int, ...]  # by pass of the target
+    checked: int  # guesses, up to each pass's first rejection
     accepted: int
+
+    @property
+    def target_passes(self) -> int:
+        return len(self.guesses)
+
+    @property
+    def drafted(self) -> int:
+        return sum(self.guesses)
+
+
+def tally(start: Walk, done: Iterable[Round[Walk]]) -> Speculated:
+    end, guesses, checked, accepted = start, [], 0, 0
+    for each in done:
+        end, checked, accepted = each.walk, checked + len(each.checks), accepted + each.n_accepted
+        guesses.append(len(each.guesses))
+    return Speculated(end.run.draws[len(start.run.draws) :], tuple(guesses), checked, accepted)
 
 
 def speculative_draws(
@@ -37,18 +54,13 @@ def speculative_draws(
     end = walk.but(max_new_tokens=known + count if most is None else min(most, known + count))
     guess = drafter_for(end, drafter)
     check_length(draft_length)
-    passes = drafted = accepted = 0
-    for done in reported(end, target_for(end), guess, draft_length):
-        end, passes, drafted = done.walk, passes + 1, drafted + len(done.guesses)
-        accepted += done.n_accepted
-    return Speculated(end.run.draws[known:], passes, drafted, accepted)
+    return tally(end, reported(end, target_for(end), guess, draft_length))
 
 
-def reported(walk: Walk, target: Rewindable, drafter: Drafter, length: int) -> Iterator[Round]:
+def reported(walk: Walk, target: Decoder, drafter: Drafter, length: int) -> Iterator[Round[Walk]]:
     """The rounds, with a report of progress between them."""
     for done in rounds(walk, target, drafter, length):
         yield done
-        turn().claim(len(done.walk.ids))
         share = len(done.walk.run.draws) / (walk.run.max_new_tokens or walk.window)
         progress.report("Guessing and checking", share)
 
@@ -58,13 +70,11 @@ def check_length(length: int) -> None:
         raise InputError(f"The draft length must be 1 to {LONGEST_DRAFT} tokens, not {length:,}.")
 
 
-def target_for(walk: Walk) -> Rewindable:
+def target_for(walk: Walk) -> Decoder:
     """It starts from the stored trace of all but the last token, and leaves that as it is."""
-    from inference.model.trace import Trace
-
     if len(walk.ids) == 1:
-        return Rewindable(Trace.empty(walk.model, walk.run.edits))
-    return Rewindable(walk.trace_of(walk.ids[:-1]))
+        return Decoder.fresh(walk.model, walk.run.edits)
+    return Decoder(walk.trace_of(walk.ids[:-1]))
 
 
 def drafter_for(walk: Walk, name: str) -> Drafter:
@@ -78,8 +88,6 @@ def drafter_for(walk: Walk, name: str) -> Drafter:
         return look_up
     if not name:
         raise InputError("The drafter must be lookup or the name of a model; it is empty.")
-    from inference.model.trace import Trace
-
     window = walk.bench.window(name)
     ours, theirs = (walk.bench.tokenizer(x).backend.get_vocab() for x in (walk.run.model, name))
     if ours != theirs:
@@ -91,4 +99,4 @@ def drafter_for(walk: Walk, name: str) -> Drafter:
             " id there."
         )
     small = walk.bench.drafter(name)
-    return SmallModel(Rewindable(Trace.empty(small.model, Edits())), window, small.info.vocab_size)
+    return SmallModel(Decoder.fresh(small.model, Edits()), window, small.info.vocab_size)

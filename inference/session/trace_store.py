@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from inference.base import progress
+from inference.base.arrays import shared_prefix
 from inference.base.bounded_cache import BoundedCache
 from inference.base.scheduling import turn
+from inference.decoding.decoder import CHUNK, Decoder
 from inference.run.edits import Edits
 
 if TYPE_CHECKING:
@@ -16,35 +18,23 @@ if TYPE_CHECKING:
     from inference.model.trace import Trace
     from inference.model.transformer import Transformer
 
-CHUNK = 256  # tokens a pass, so that a long prompt shows progress and can be stopped
-
-
-def shared_prefix(a: Sequence[object], b: Sequence[object]) -> int:
-    pairs = enumerate(zip(a, b, strict=False))
-    return next((i for i, (x, y) in pairs if x != y), min(len(a), len(b)))
-
 
 class TraceStore:
     def __init__(self, budget: int) -> None:
         self._traces: BoundedCache[Trace, Trace] = BoundedCache(budget, lambda trace: trace.nbytes)
         self._growing: dict[Trace, tuple[int, ...]] = {}  # each with the text it is growing into
-        self.positions_computed = 0
+        self._decoders: list[Decoder] = []  # those at work
+        self._positions_done = 0
+
+    @property
+    def positions_computed(self) -> int:
+        return self._positions_done + sum(sum(each.positions) for each in self._decoders)
 
     def trace(self, model: Transformer, edits: Edits, ids: tuple[int, ...]) -> Trace:
         return self._covering(model, edits, ids).first(len(ids))
 
     def next_logits(self, model: Transformer, edits: Edits, ids: tuple[int, ...]) -> Tensor:
         return self._covering(model, edits, ids).logits(len(ids) - 1)
-
-    def adopt(self, trace: Trace, ids: tuple[int, ...], known: int) -> None:
-        """Keep a trace that grew elsewhere, in place of the one of its first `known` tokens."""
-        if len(ids) == known:
-            return
-        trace.ids = ids
-        shorter, _ = self._nearest(trace.model, trace.edits, ids[:known])
-        if shorter.ids == ids[:known] and not trace.edits.no_mask:
-            self._traces.drop(shorter)
-        self._traces.put(trace, trace)
 
     def keep_only(self, models: Sequence[Transformer]) -> None:
         """A trace holds on to its model, so it has to go when the model does."""
@@ -95,14 +85,12 @@ class TraceStore:
         turn().wait(lambda: len(trace.ids) > had or trace not in self._growing)
 
     def _grow(self, trace: Trace, ids: tuple[int, ...]) -> None:
-        known, chunk = len(trace.ids), len(ids) if trace.edits.no_mask else CHUNK
+        self._decoders.append(decoder := Decoder(trace))
         self._growing[trace] = ids
         self._traces.drop(trace)
         try:
-            trace.reserve(len(ids))
-            for start in progress.counted(range(known, len(ids), chunk), "Running the model"):
-                turn().feed(trace, ids[start : start + chunk])
-                self.positions_computed += len(trace.ids) - start
+            progress.report("Running the model")
+            decoder.read(ids)
             self._traces.put(trace, trace)
         except BaseException:  # stopped or failed: what is finished can serve the next try
             if trace.ids:
@@ -111,3 +99,5 @@ class TraceStore:
             raise
         finally:
             del self._growing[trace]
+            self._decoders.remove(decoder)
+            self._positions_done += sum(decoder.positions)

@@ -8,6 +8,7 @@ import torch
 
 from inference.base.arrays import to_host
 from inference.loading.checkpoint import load_reference
+from inference.model.positions import Positions
 from inference.model.tap import Tap
 from inference.session.workbench import Walk
 
@@ -44,8 +45,9 @@ def verify(walk: Walk) -> list[Check]:
         logit_gaps, attention_gaps = [], []
         for start, stop in spans:
             tap = Tap(keep=["attn_weights"])
+            positions = Positions.after(start, stop - start, model.device)
             for cache, each in ((watched, tap), (fused, Tap())):
-                logits = model.logits(model.forward(ids[start:stop], cache, each))
+                logits = model.logits(model.forward(ids[start:stop], positions, cache, each))
                 logit_gaps.append((logits - expected.logits[0, start:stop]).abs().max())
             weights = torch.stack(list(tap.recorded.values()))
             attention_gaps.append((weights - attention[:, :, start:stop, :stop]).abs().max())

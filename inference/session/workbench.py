@@ -143,6 +143,11 @@ class Workbench:
 
         return int(read_config(self.files(name).base()).max_position_embeddings)
 
+    def rest(self, short_of_memory: bool = False) -> None:
+        """Free what only makes the next decode step quicker."""
+        for model in self._all_models():
+            model.rest(short_of_memory)
+
     def for_visitors(self, error: InputError) -> InputError:
         """In a class, an error names no path on the server."""
         if not self.shelf:
@@ -162,9 +167,11 @@ class Workbench:
         self._quantized.keep_only(held)
         for name in self._own_tokenizers.keys() - held.keys():
             del self._own_tokenizers[name]
-        models = [kept.model for kept in held.values()] + self._quantized.models
         for store in (self.traces, self._shared_traces):
-            store.keep_only(models)
+            store.keep_only(self._all_models())
+
+    def _all_models(self) -> list[Transformer]:
+        return [kept.model for kept in self._held().values()] + self._quantized.models
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from inference.base import progress
 from inference.base.errors import InputError
 from inference.model.attention import Attention
 from inference.model.block import Block
-from inference.model.cache import LayerCache, Rows
+from inference.model.cache import KVCache, LayerCache, Rows
 from inference.model.delta import DeltaAttention, unit
 from inference.model.experts import Experts
 from inference.model.ffn import ACTIVATIONS, FeedForward
 from inference.model.linear import Linear
 from inference.model.norm import Norm
-from inference.model.positions import Places, Rope
+from inference.model.positions import Positions, Rope
 from inference.model.tap import Tap
 from inference.sizing.size import LayerMemory, LayerShape, Size
 from inference.sizing.work import EXPERTS, FFN, FULL, HEAD, LINEAR, PROJECTIONS, Pass
@@ -80,7 +80,7 @@ class StandIn:
         tokens = self.one.batch * self.one.new
         self.x = self.random(tokens, self.size.shape.d_model) * 16  # [token, d_model]
         self.norm = self.new_norm(self.size.shape.d_model)
-        self.places = Places(torch.arange(tokens, device=self.like.device), tokens)
+        self.positions = Positions.after(0, tokens, self.like.device)
 
     def pieces(self) -> list[Piece]:
         """In the order of a pass: each layer's weights are read once, and then the next one's."""
@@ -96,13 +96,16 @@ class StandIn:
         return [*found, self.head()]
 
     def layer(self, memory: LayerMemory, layer: LayerShape, times: float) -> Iterator[Piece]:
-        x, norm, places, shape = self.x, self.norm, self.places, self.size.shape
+        x, norm, positions, shape = self.x, self.norm, self.positions, self.size.shape
         ffn, ffn_scale = self.ffn(layer.ffn)
         block = self.as_run(self.delta(layer) if memory.state_bytes else self.full(layer), ffn)
         if isinstance(mixer := block.attention, DeltaAttention):
             around, past = _WithoutState(**vars(mixer)), LayerCache(state=mixer.empty_state())
             yield Piece(
-                PROJECTIONS, lambda: x + around(norm(x), places, past, Tap()), times, mixer.output
+                PROJECTIONS,
+                lambda: x + around(norm(x), positions, past, Tap()),
+                times,
+                mixer.output,
             )
             yield Piece(LINEAR, self.updating(mixer, layer), times * self.one.batch)
         else:
@@ -128,7 +131,7 @@ class StandIn:
     def projecting(self, attention: Attention) -> Callable[[], Tensor]:
         def run() -> Tensor:
             normed, tap = self.norm(self.x), Tap()
-            q, _, _ = attention.project(normed, self.places, tap)
+            q, _, _ = attention.project(normed, self.positions, tap)
             return self.x + attention.combine(q, normed, tap)
 
         return run
@@ -141,11 +144,11 @@ class StandIn:
         keys, values = self.random(2, kv_heads, kept, d_head)
         past = LayerCache(Rows(keys), Rows(values))
         q, kv = self.random(attention.n_heads, new, d_head), self.random(kv_heads, new, d_head)
-        places = Places(torch.arange(kept - new, kept, device=self.like.device), kept)
+        positions = Positions.after(kept - new, new, self.like.device)
 
         def run() -> Tensor:
-            past.keys.length = past.values.length = kept - new
-            return attention.read(q, kv, kv, places, past, Tap())
+            KVCache([past]).truncate(kept - new)
+            return attention.read(q, kv, kv, positions, past, Tap())
 
         return Piece(FULL, run, times * rows / kept, is_slice=kept < rows)
 

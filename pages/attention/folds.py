@@ -234,7 +234,7 @@ def _finder(visit: Visit) -> Node:
 _FULL_CODE = code_fold(
     "model.attention:attend", "model.attention:Attention", "model.positions:causal_mask"
 )
-_LINEAR_CODE = code_fold("model.delta:delta_rule", "model.delta:DeltaAttention.__call__")
+_LINEAR_CODE = code_fold("model.delta:delta_rule", "model.delta:DeltaAttention")
 
 
 def _fold(name: str, title: str, build: Builder) -> Fold:

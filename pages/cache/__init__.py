@@ -19,8 +19,8 @@ PAGE = Page(
         Fold("rounding", "How fewer bits change the results", rounding.rounding_numbers),
         code_fold(
             "model.cache:LayerCache",
-            "decoding.passes:Passes.prefill",
-            "decoding.passes:Passes.decode",
+            "decoding.decoder:Decoder.prefill",
+            "decoding.decoder:Decoder.decode",
             "model.rounding:round_vectors",
             "model.rounding:round_rotated",
         ),

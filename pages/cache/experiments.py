@@ -31,7 +31,7 @@ FATES = {"muted": "not reused", "generated": "computed"}
 
 
 def switched_off(visit: Visit) -> Slide:
-    found, when = visit.measure(visit.run.rewound(0), race, RACE_LENGTH)
+    found, taken = visit.measure(visit.run.rewound(0), race, RACE_LENGTH)
     runs = {"With the cache": found.cached, "Without": found.uncached}
     sides = [
         w.panel(
@@ -71,7 +71,7 @@ def switched_off(visit: Visit) -> Slide:
             w.stack(
                 w.heading("Time per pass"),
                 w.chart(times, "Time of each pass"),
-                measured_note(found.disturbance, when),
+                measured_note(taken),
             ),
         ),
         w.say(

@@ -12,8 +12,8 @@ from inference.analyses.rounding import (
     continuation,
     damage,
 )
+from inference.base.arrays import shared_prefix
 from inference.run.edits import CACHE_BITS
-from inference.session.trace_store import shared_prefix
 from pages.cache.options import BITS, ROTATE
 from ui.components import controls
 from ui.components import widgets as w

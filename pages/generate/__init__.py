@@ -170,8 +170,8 @@ PAGE = Page(
         Fold("numbers", "Every token with its settings", folds.every_draw),
         code_fold(
             "decoding.generation:generate",
-            "decoding.passes:Passes.prefill",
-            "decoding.passes:Passes.decode",
+            "decoding.decoder:Decoder.prefill",
+            "decoding.decoder:Decoder.decode",
             "decoding.generation:stop_reason",
         ),
     ],

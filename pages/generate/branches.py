@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from inference import Draw, InputError
 from inference.analyses.generation import forced_draw, seeds, tokens_of
 from inference.analyses.logits import likeliest
+from inference.base.arrays import shared_prefix
 from inference.base.reading import parse_integer
-from inference.session.trace_store import shared_prefix
 from inference.text.token import Token, joined
 from pages.generate.options import AT_STEP, INSTEAD, OTHER, OTHER_DRAWN, OTHER_SEEDS
 from pages.generate.passes import Loop, loop_of

@@ -19,9 +19,9 @@ def show(visit: Visit) -> Slide:
         found = sight.recording.cost()
         source = w.note("The times were recorded on a processor with two cores.")
     else:
-        found, when = visit.measure(visit.run, cost)
+        found, taken = visit.measure(visit.run, cost)
         again = w.pill("Measure again", visit.measure_again())
-        source = w.row(measured_note(found.disturbance, when), again)
+        source = w.row(measured_note(taken), again)
     encoding = (0, found.encoder_seconds, 0)
     seconds = [a + b for a, b in zip(found.prefill_seconds, encoding, strict=True)]
     columns = [

@@ -6,7 +6,7 @@ import numpy as np
 
 from inference import Run
 from inference.analyses.parts import REPEATS, MeasuredParts, measurable, measure_parts
-from inference.analyses.stopwatch import DISTURBED
+from inference.analyses.stopwatch import Conditions
 from inference.sizing.remedies import Case
 from inference.sizing.work import Pass
 from pages.cost.choices import Choices
@@ -39,9 +39,9 @@ def measure_view(visit: Visit, chosen: Choices, case: Case, _: tuple[str, ...]) 
     results: list[MeasuredParts] = []
 
     def measured(_: Visit) -> Node:
-        found, when = visit.measure(Run(visit.run.model), measure_parts, plan.size, one)
+        found, taken = visit.measure(Run(visit.run.model), measure_parts, plan.size, one)
         results.append(found)
-        return _chart(found, when)
+        return _chart(found, taken)
 
     if visit.options.get("measure") == agreed:
         picture = part(visit, measured)
@@ -87,7 +87,7 @@ def _described(one: Pass) -> str:
     return f"{what}, on this machine. The GPU, bits and remedies that you chose play no part."
 
 
-def _chart(found: MeasuredParts, when: str) -> Node:
+def _chart(found: MeasuredParts, taken: Conditions) -> Node:
     at, ms = range(len(found.predicted)), found.seconds * 1000
     names, each = [x.name for x in found.predicted], np.median(ms, axis=1)
     bounds = [x.seconds * 1000 for x in found.predicted]
@@ -102,8 +102,8 @@ def _chart(found: MeasuredParts, when: str) -> Node:
     )
     sliced = ", ".join(IN_A_SENTENCE[name] for name in found.sliced)
     notes = (
-        f"The median of {REPEATS} runs at {when}, with the fastest and the slowest.",
+        f"The median of {REPEATS} runs at {taken.when}, with the fastest and the slowest.",
         f" Scaled up from a slice: {sliced}." * bool(sliced),
-        " Other programs were busy meanwhile." * (found.disturbance > DISTURBED),
+        " Other programs were busy meanwhile." * taken.is_disturbed,
     )
     return w.stack(w.chart(figure, "Each part's predicted and measured time"), w.note(notes))

@@ -157,6 +157,7 @@ PAGE = Page(
         Fold("shapes", "The shapes for the whole text, and the ten likeliest tokens", _shapes),
         code_fold(
             "model.transformer:Transformer.forward",
+            "model.transformer:Transformer.run_layers",
             "model.block:Block.__call__",
             "model.transformer:Transformer.logits",
         ),

@@ -123,7 +123,7 @@ def _numbers(visit: Visit) -> Node:
 
 def _code(visit: Visit) -> Node:
     full = ("model.attention:Attention.project", "model.attention:Attention.split_heads")
-    linear = ("model.delta:DeltaAttention.__call__", "model.delta:DeltaAttention.split")
+    linear = ("model.delta:DeltaAttention.prepare", "model.delta:DeltaAttention.split")
     fold = code_fold(*(linear if visit.is_linear else full), "model.linear:Linear.__call__")
     return fold.build(visit)
 

@@ -2,8 +2,8 @@
 
 from inference.analyses.quantization import bytes_at, shapes
 from inference.analyses.quantized_quality import FIXED_TEXT, Version, before_and_after
+from inference.base.arrays import shared_prefix
 from inference.run.weight_formats import FORMAT_OF
-from inference.session.trace_store import shared_prefix
 from pages.quantization.common import (
     bit_tabs,
     chosen_bits,

@@ -33,7 +33,7 @@ def _numbers(visit: Visit) -> Node:
 
 
 def _code(visit: Visit) -> Node:
-    places = ["model.positions:Rope.turns", "model.positions:rotate"]
+    places = ["model.positions:Rope.cos_sin", "model.positions:rotate"]
     if visit.is_linear:
         places = ["model.delta:delta_rule"]
     elif not visit.info.rope:

@@ -53,8 +53,8 @@ def waits(visit: Visit) -> Node:
 def check(visit: Visit) -> Node:
     settings, run = server.read(visit), server_run(visit.run)
     requests, texts = settings.replay().requests, settings.recording.texts
-    alone, _ = visit.measure(run, measured, settings.recording.requests, None)
-    together, when = visit.measure(run, measured, requests, settings.policy)
+    alone, first = visit.measure(run, measured, settings.recording.requests, None)
+    together, second = visit.measure(run, measured, requests, settings.policy)
     same = [a == b for a, b in zip(alone.replies, together.replies, strict=True)]
     frame = pd.DataFrame(
         {"request": texts, "same as alone": same, "reply": map(joined, together.replies)}
@@ -80,7 +80,7 @@ def check(visit: Visit) -> Node:
         ),
         w.row(
             w.pill("Measure again", visit.measure_again()),
-            measured_note(max(alone.disturbance, together.disturbance), when),
+            measured_note(max(first, second, key=lambda taken: taken.disturbance)),
         ),
         w.note(_in_force(settings)),
     )

@@ -99,7 +99,7 @@ PAGE = Page(
             "decoding.speculation:Check",
             "decoding.speculation:leftover",
             "decoding.drafters:look_up",
-            "decoding.rollback:Rewindable.roll_back",
+            "decoding.decoder:Decoder.roll_back",
         ),
     ],
     options=OPTIONS,

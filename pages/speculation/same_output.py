@@ -3,7 +3,7 @@
 import numpy as np
 
 from inference.analyses.speculation import DRAWS, Race, many_draws
-from inference.session.trace_store import shared_prefix
+from inference.base.arrays import shared_prefix
 from pages.speculation.figures import draws_chart
 from pages.speculation.setting import Setting, setting, which_text
 from pages.speculation.speed import raced

@@ -1,6 +1,7 @@
 """The speed-up: by the formula, and measured."""
 
 from inference.analyses.speculation import Race, race
+from inference.analyses.stopwatch import Conditions
 from inference.sizing.speculation import tokens_per_pass
 from pages.quantization.common import figures
 from pages.speculation.figures import speed_curves
@@ -9,6 +10,7 @@ from pages.speculation.setting import Setting, setting, which_text
 from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
+from ui.components.worked_examples import measured_note
 from ui.state.page_visit import Slide, Visit
 from viz.markup import Child, Node, el, go
 from viz.numbers import plural
@@ -52,12 +54,12 @@ def speed(visit: Visit) -> Slide:
     )
 
 
-def raced(visit: Visit, it: Setting) -> tuple[Race, str]:
+def raced(visit: Visit, it: Setting) -> tuple[Race, Conditions]:
     return visit.measure(it.run, race, it.drafter, it.length)
 
 
 def _measured(visit: Visit, it: Setting, wanted: int) -> Node:
-    found, when = raced(visit, it)
+    found, taken = raced(visit, it)
     count, passes = len(found.speculated), len(found.drafted)
     if not count:
         return w.panel(
@@ -82,12 +84,13 @@ def _measured(visit: Visit, it: Setting, wanted: int) -> Node:
     ]
     again = w.pill(f"Measure with a draft length of {wanted}", go(length=wanted, guesses=None))
     return w.panel(
-        f"Measured here at {when}",
+        "Measured here",
         which_text(visit, it),
         figures(["", "formula", "measured"], rows, "The formula and the measurement"),
         w.note(
             f"{plural(count, 'greedy token')}, with {length:.1f} guesses per pass by"
             f" {it.drafter_name}. The formula uses the measured rate and cost."
         ),
+        measured_note(taken),
         w.row(again if wanted != it.length else w.pill("Measure again", visit.measure_again())),
     )

@@ -20,7 +20,7 @@ PAGE = Page(
     show,
     [
         Fold("numbers", "The times at each prompt length, as a table", sweeps.numbers),
-        code_fold("analyses.stopwatch:timed_generation", "sizing.work:work_of"),
+        code_fold("analyses.timed_generation:timed_generation", "sizing.work:work_of"),
     ],
     views=[
         View("request", "One request", request.show, is_slow=True),

@@ -20,7 +20,7 @@ def _printed(value: float, count: int = 3) -> float:
 
 
 def stages(visit: Visit) -> Slide:
-    found, when = visit.measure(timing.any_text(visit.run), timing.by_stage, 128)
+    found, taken = visit.measure(timing.any_text(visit.run), timing.by_stage, 128)
 
     def side(title: str, seconds: Array, colour: str) -> Node:
         medians = np.median(seconds, axis=0)
@@ -46,11 +46,11 @@ def stages(visit: Visit) -> Slide:
         "To make a pass faster, first find its slowest stage. Here the clock is read between the"
         " stages of every layer."
     )
-    return Slide(lede, w.stack(picture, measured_note(found.disturbance, when)), finding, [])
+    return Slide(lede, w.stack(picture, measured_note(taken)), finding, [])
 
 
 def roofline(visit: Visit) -> Slide:
-    found, when = visit.measure(timing.any_text(visit.run), timing.roofline, (16, 128))
+    found, taken = visit.measure(timing.any_text(visit.run), timing.roofline, (16, 128))
     decode, device = found.workloads[0].work, found.device
     bandwidth, peak = _printed(device.bandwidth / 1e9), _printed(device.flops / 1e9)
     rows = [
@@ -61,7 +61,7 @@ def roofline(visit: Visit) -> Slide:
         "1fr 350px",
         w.stack(
             w.wide(w.chart(charts.roofline(found), "The roofline, with prefill and decode on it")),
-            measured_note(found.disturbance, when),
+            measured_note(taken),
         ),
         w.panel(
             f"This {visit.info.device.upper()}, measured",

@@ -17,7 +17,7 @@ def _parts(events: list[tuple[str, float]]) -> list[float]:
 
 
 def show(visit: Visit) -> Slide:
-    found, when = visit.measure(visit.run.rewound(0), timing.requests, LENGTH)
+    found, taken = visit.measure(visit.run.rewound(0), timing.requests, LENGTH)
     totals = [sum(_parts(found.events(repeat))) for repeat in range(len(found.generations))]
     middle = totals.index(sorted(totals)[len(totals) // 2])
     events, tokens = found.events(middle), found.generations[middle].tokens
@@ -45,7 +45,7 @@ def show(visit: Visit) -> Slide:
                 w.heading("One request", "and its reply:"), w.chips(tokens, "small", "generated")
             ),
             w.target("passes", w.chart(timeline(events), "The timeline of one request")),
-            measured_note(found.disturbance, when),
+            measured_note(taken),
         ),
         w.panel(
             f"This request: {milliseconds(totals[middle])}",

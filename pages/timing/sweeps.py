@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from inference.analyses import timing
+from inference.analyses.stopwatch import Conditions
 from inference.analyses.timing import REPEATS
 from inference.base.arrays import Array
 from ui.components import widgets as w
@@ -34,17 +35,17 @@ def _median_ms(seconds: Array) -> float:
     return max(0.1, round(1000 * float(np.median(seconds)), 1))
 
 
-def _pair(left: Node, right: Node, disturbance: float, when: str) -> Node:
+def _pair(left: Node, right: Node, taken: Conditions) -> Node:
     both = w.target("passes", w.columns("1fr 1fr", left, right))
-    return w.stack(both, w.row(w.note(SPREAD), measured_note(disturbance, when)))
+    return w.stack(both, w.row(w.note(SPREAD), measured_note(taken)))
 
 
-def _scaling(visit: Visit) -> tuple[timing.Scaling, str]:
+def _scaling(visit: Visit) -> tuple[timing.Scaling, Conditions]:
     return visit.measure(timing.any_text(visit.run), timing.scaling, LENGTHS)
 
 
 def lengths(visit: Visit) -> Slide:
-    found, when = _scaling(visit)
+    found, taken = _scaling(visit)
     x, ms = found.lengths, axis("milliseconds", rangemode="tozero")
     first = [_series("prefill", x, found.prefill, "stream")]
     both = [
@@ -65,8 +66,7 @@ def lengths(visit: Visit) -> Slide:
                 lines(both, axis("tokens so far"), ms), "Time per token against context length"
             ),
         ),
-        found.disturbance,
-        when,
+        taken,
     )
     at = min(2, len(x) - 1)
     reading, step = _median_ms(found.prefill[at]), _median_ms(found.cached[at])
@@ -86,7 +86,7 @@ def lengths(visit: Visit) -> Slide:
 
 
 def batches(visit: Visit) -> Slide:
-    found, when = visit.measure(timing.any_text(visit.run), timing.batches, BATCHES)
+    found, taken = visit.measure(timing.any_text(visit.run), timing.batches, BATCHES)
     x = found.sizes
     texts = axis("texts in the batch", tickvals=list(x[:1] + x[2:]))
     rates = np.array(x)[:, None] / found.seconds  # [size, repeat] tokens per second
@@ -110,8 +110,7 @@ def batches(visit: Visit) -> Slide:
             w.heading("Time between tokens", f"for each text, after {found.context} tokens"),
             w.chart(latency, "Latency against batch size"),
         ),
-        found.disturbance,
-        when,
+        taken,
     )
     one, many = _median_ms(found.seconds[0]), _median_ms(found.seconds[-1])
     finding = w.say(
@@ -129,7 +128,7 @@ def batches(visit: Visit) -> Slide:
 
 
 def numbers(visit: Visit) -> Node:
-    found, when = _scaling(visit)
+    found, taken = _scaling(visit)
     measures = {
         "prefill (first token)": found.prefill,
         "one more token, with the cache": found.cached,
@@ -148,5 +147,5 @@ def numbers(visit: Visit) -> Node:
             f" then timed {REPEATS} times. These are the same measurements as in “Longer prompts”."
         ),
         table(pd.DataFrame(rows, columns=["what", "tokens", *formats]), "timing", formats),
-        measured_note(found.disturbance, when),
+        measured_note(taken),
     )

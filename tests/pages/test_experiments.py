@@ -12,7 +12,8 @@ from inference import Edits, Sampling
 from inference.analyses.experiments import importance, outcome, random_control
 from inference.analyses.head_sweep import ROWS, sweep
 from inference.analyses.heads import find_heads, repeated_ids
-from inference.analyses.stopwatch import timed_generation
+from inference.analyses.stopwatch import Stopwatch
+from inference.analyses.timed_generation import timed_generation
 from inference.base.arrays import largest
 from inference.run.edits import Patch
 from tests.support import BARKING, GPT2, SMOL, close
@@ -69,7 +70,8 @@ def test_without_the_mask_nothing_is_cached(open_run, reference, screens):
     open_run(SMOL, "The dog that", edits=edits).trace.logits()  # a prefix that must not be reused
     everything = torch.zeros(1, 1, len(ids), len(ids))
     assert_edit(open_run, edits, logits_under(reference(SMOL), ids, attention_mask=everything))
-    timed = timed_generation(open_run(edits=edits, max_new_tokens=3), use_cache=True)
+    walk = open_run(edits=edits, max_new_tokens=3)
+    timed = timed_generation(walk, Stopwatch(walk))
     assert timed.positions == (5, 6, 7)
     screen = screens("attention", no_mask=1, token=1, key=3)
     assert not np.isnan(screen.figure("each query").data[0].z).any()

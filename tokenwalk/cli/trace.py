@@ -2,8 +2,8 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,13 @@ from inference import (
 )
 from inference.analyses.logits import candidates
 from inference.analyses.quantization import stored_bytes
-from inference.analyses.stopwatch import clock, seconds_of, timed_generation
+from inference.analyses.stopwatch import Stopwatch
+from inference.analyses.timed_generation import timed_generation
 from inference.base.arrays import Array, largest, to_numpy
 from inference.decoding import generation, sampler
-from inference.decoding.passes import Passes
-from inference.decoding.rollback import Rewindable
-from inference.decoding.speculation import Drafter
-from inference.session.speculating import DRAFT_LENGTH, check_length, drafter_for, reported
+from inference.decoding.decoder import Decoder
+from inference.decoding.speculation import Drafter, Round
+from inference.session.speculating import DRAFT_LENGTH, check_length, drafter_for, reported, tally
 from tokenwalk.cli import options, run_options
 from viz.numbers import plural
 
@@ -113,37 +113,39 @@ def _generate(
 
 
 def _prefill_only(start: Walk, use_cache: bool) -> _Work:
-    first: list[Array] = []
-    passes = Passes(start.model, start.run.edits)
-    seconds = seconds_of(start, lambda: first.append(passes.prefill(start.ids)))
-    cache_bytes = passes.cache.nbytes if use_cache else 0
-    return _Work(start, first[0], [seconds], sum(passes.positions), cache_bytes)
+    decoder = Decoder.fresh(start.model, start.run.edits)
+    seconds = Stopwatch(start).seconds(lambda: decoder.read(start.ids))
+    first, cache_bytes = to_numpy(decoder.trace.logits()), decoder.trace.cache.nbytes * use_cache
+    return _Work(start, first, [seconds], sum(decoder.positions), cache_bytes)
 
 
 def _one_by_one(start: Walk, use_cache: bool) -> _Work:
     first: list[Array] = []
-    timed = timed_generation(start, use_cache, lambda x: None if first else first.append(x))
+    timed = timed_generation(
+        start, Stopwatch(start), use_cache, lambda x: None if first else first.append(x)
+    )
     end = start.but(draws=tuple(Draw(token.id) for token in timed.tokens))
     return _Work(end, first[0], list(timed.model_seconds), sum(timed.positions), timed.cache_bytes)
 
 
 def _speculating(start: Walk, drafter: Drafter, length: int) -> _Work:
     """The first pass reads the prompt and checks the first guesses. Times include the drafter's."""
-    from inference.model.trace import Trace
 
-    target = Rewindable(Trace.empty(start.model, start.run.edits))
-    end, marks, drafted, accepted = start, [clock(start)], 0, 0
-    for done in reported(start, target, drafter, length):
-        marks.append(clock(start))
-        end, drafted = done.walk, drafted + len(done.guesses)
-        accepted += done.n_accepted
+    def marked() -> Iterator[Round[Walk]]:
+        for each in reported(start, target, drafter, length):
+            marks.append(watch.mark())
+            yield each
+
+    target, watch = Decoder.fresh(start.model, start.run.edits), Stopwatch(start)
+    marks = [watch.mark()]
+    done = tally(start, marked())
     return _Work(
-        end,
+        start.but(draws=start.run.draws + done.draws),
         to_numpy(target.trace.logits(len(start.ids) - 1)),
-        [after - before for before, after in pairwise(marks)],
+        watch.laps(marks),
         sum(target.positions),
         target.trace.cache.nbytes,
-        {"target_passes": len(target.positions), "drafted": drafted, "accepted": accepted},
+        {"target_passes": done.target_passes, "drafted": done.drafted, "accepted": done.accepted},
     )
 
 

@@ -17,8 +17,8 @@ from viz.markup import Node, el
 WHAT_RAN = {
     "plain": "This is exactly the code that ran.",
     "fast": (
-        "Faster code ran, which gives the same results as the code below: it packs the matrices,"
-        " fuses attention and lets visitors share a pass. To run exactly this code, start"
+        "Faster code ran, which gives the same results as the code below: it fuses several"
+        " steps into one, and lets visitors share a pass. To run exactly this code, start"
         " Tokenwalk with --backend plain."
     ),
 }

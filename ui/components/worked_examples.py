@@ -8,7 +8,7 @@ import pandas as pd
 
 from inference import InputError
 from inference.analyses.logits import likeliest, spelled
-from inference.analyses.stopwatch import DISTURBED
+from inference.analyses.stopwatch import Conditions
 from inference.base.arrays import Array, window
 from inference.run import DEFAULT_PROMPT
 from ui.components import widgets as w
@@ -153,11 +153,11 @@ def typed_token(visit: Visit, option: Text) -> int | None:
     return first.id
 
 
-def measured_note(disturbance: float, when: str) -> Node:
-    if disturbance < DISTURBED:
-        return el("span.note", f"Measured on the model's computer at {when}.")
+def measured_note(taken: Conditions) -> Node:
+    if not taken.is_disturbed:
+        return el("span.note", f"Measured on the model's computer at {taken.when}.")
     text = (
-        f"This measurement, at {when}, was disturbed: other visitors or programs took"
-        f" {percent(disturbance)} of the processor."
+        f"This measurement, at {taken.when}, was disturbed: other visitors or programs took"
+        f" {percent(taken.disturbance)} of the processor."
     )
     return el("span.note", w.strong(text, "key"))

@@ -18,8 +18,8 @@ def route(base: str) -> Route:
     def check(_: Request) -> Response:
         engine, launch = started()
         run = Run(model=launch.models[0])
-        try:  # at most one question a second, however often this is called
-            engine.ask(pulse, run, f"{engine.pid} {time.time():.0f}", visitor="health", wait=2)
+        try:  # only a few questions a second, however often this is called
+            engine.ask(pulse, run, visitor="health", wait=2, newer_than=time.time() - 0.25)
         except QueueFullError:
             state = "busy"
         except NotReadyError:

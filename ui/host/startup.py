@@ -1,6 +1,7 @@
 """Starting the app's one engine."""
 
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -47,7 +48,7 @@ def rehearse(site: "Site") -> None:
     """Draw the opening view for nobody: it reads the lessons, and leaves its answers on disk."""
     with suppress(InputError, NotReadyError):
         if site.respond(site.pages[""], {}, "start").waiting:
-            site.engine.ask(warm, Run(model=site.launch.models[0]), "start", visitor="start")
+            site.engine.ask(warm, Run(model=site.launch.models[0]), visitor="start")
             site.respond(site.pages[""], {}, "start")
 
 
@@ -57,6 +58,6 @@ def load_all(engine: Engine, models: Sequence[str]) -> None:
     The first is asked for again at the end, in case the others have crowded it out. Whoever opens
     a model that fails is told why.
     """
-    for ticket, name in enumerate([*models, models[0]]):
+    for name in [*models, models[0]]:
         with suppress(InputError, NotReadyError):
-            engine.ask(warm, Run(model=name), "loading", ticket, visitor="loading")
+            engine.ask(warm, Run(model=name), visitor="loading", newer_than=time.time())

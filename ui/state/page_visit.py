@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from inference import InputError, Run, Walk
 from inference.analyses.outline import Outline, outline
-from inference.analyses.stopwatch import dated
+from inference.analyses.stopwatch import Conditions, Stopwatch, measure
 from inference.base.errors import quoted
 from inference.base.reading import decode_file, parse_integer, parse_number, parse_share
 from inference.engine import Engine
@@ -18,7 +18,6 @@ from inference.text.token import Token
 from ui.state.browser_store import BrowserStore
 from ui.state.common_options import AGAIN, HEAD, LAYER, TOKEN
 from ui.state.link import TYPED_OVER, Params, typed_over, write_link
-from ui.state.measurements import TICKETS, now
 from ui.state.options import Choice, File, Option
 from ui.state.presets import FIRST_LOOK
 from ui.state.uploads import OwnUploads
@@ -34,8 +33,18 @@ Arguments = TypeVarTuple("Arguments")
 Facts = Mapping[str, object]  # each a text, a Node, a bool or a Go, or a function that gives one
 
 REOPENED = "reopened"  # in the link until the view of a run file has been drawn
+RECENT = 10 * 60  # seconds for which a measurement is shared
 WAIT = 0.8  # seconds that a page waits for the engine before it shows progress instead
 PER_VISITOR, LONGEST_WAIT = 0.2, 5.0  # in a crowd, drawing progress bars would slow the engine
+
+
+def oldest_acceptable(again: str, now: float) -> float:
+    """`again` is when the button *Measure again* was drawn, in hexadecimal microseconds."""
+    try:
+        seen = int(again, 16) / 1e6
+    except (ValueError, OverflowError):
+        seen = 0
+    return max(now - RECENT, seen if seen <= now else 0)  # or every poll would measure again
 
 
 class RedirectError(Exception):
@@ -69,10 +78,12 @@ class Visit:
     def ask_about(
         self, run: Run, question: Callable[[Walk, *Arguments], R], *arguments: *Arguments
     ) -> R:
+        return self.engine.ask(question, run, *arguments, visitor=self.visitor, wait=self._wait())
+
+    def _wait(self) -> float:
         patience = max(self.patience, min(LONGEST_WAIT, PER_VISITOR * self.engine.n_waiting))
         wait = max(0.3, self.started + patience - time.monotonic())
-        wait = min(wait, 0.05) if self.engine.is_cold else wait
-        return self.engine.ask(question, run, *arguments, visitor=self.visitor, wait=wait)
+        return min(wait, 0.05) if self.engine.is_cold else wait
 
     def begin(self, run: Run, question: Callable[[Walk], object]) -> None:
         """Start on what will be asked in a moment. Questions begun together share their passes."""
@@ -127,22 +138,24 @@ class Visit:
         return self.engine.shelf is None or model in self.engine.shelf.models
 
     def measure(
-        self, run: Run, question: Callable[[Walk, *Arguments, str], R], *arguments: *Arguments
-    ) -> tuple[R, str]:
-        """A recent measurement, which others may have asked for too, and when it was taken."""
+        self, run: Run, question: Callable[[Walk, Stopwatch, *Arguments], R], *arguments: *Arguments
+    ) -> tuple[R, Conditions]:
+        """A recent measurement, which others may have asked for too."""
         self.patience = max(self.patience, 1.5)  # each update of the progress bar disturbs it
-        ticket = TICKETS.ticket((question, run, arguments), self.read(AGAIN))
-        found, moment = self.ask_about(run, dated, question, *arguments, ticket)
-        when = time.strftime("%H:%M:%S %Z", time.localtime(moment))
+        since, wait = oldest_acceptable(self.read(AGAIN), time.time()), self._wait()
+        timed: Callable[..., tuple[R, Conditions]] = measure
+        found, taken = self.engine.ask(
+            timed, run, question, *arguments, visitor=self.visitor, wait=wait, newer_than=since
+        )
         if self.options.pop(REOPENED, None):
             self.notices.append(
-                f"A run file holds no timings. These were measured at {when}, so they may differ"
-                " from those that you saw when you saved it."
+                f"A run file holds no timings. These were measured at {taken.when}, so they may"
+                " differ from those that you saw when you saved it."
             )
-        return found, when
+        return found, taken
 
     def measure_again(self) -> Go:
-        return go(again=f"{now():x}")
+        return go(again=f"{time.time_ns() // 1000:x}")
 
     def read(self, option: Option[R]) -> R:
         """Its value in the link, or its default. A value that it refuses is reported."""

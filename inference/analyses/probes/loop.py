@@ -3,6 +3,7 @@
 from inference.analyses import cache
 from inference.analyses.chat import transcript
 from inference.analyses.probes.registry import Focus, Value, register, say, yes_or_no
+from inference.analyses.stopwatch import Stopwatch
 from inference.analyses.timing import pass_cost
 from inference.run.messages import Message
 from inference.session.workbench import Walk
@@ -43,7 +44,7 @@ def vectors_cached(walk: Walk, _: Focus) -> Value:
 
 @yes_or_no
 def cache_changes_text(walk: Walk, _: Focus) -> Value:
-    found = cache.race(walk, 8, "")
+    found = cache.race(walk, Stopwatch(walk), 8)
     return say(found.cached.tokens != found.uncached.tokens)
 
 
@@ -64,7 +65,7 @@ def costlier_tokens(walk: Walk, _: Focus) -> Value:
 def experts_are_chosen_per(walk: Walk, _: Focus) -> Value:
     if not walk.info.routed_layers:
         return "none"
-    chosen = walk.trace.picks[walk.info.routed_layers[0]].filled.sort().values
+    chosen = walk.trace.picks.filled[0].sort().values
     return "request" if (chosen == chosen[0]).all() else "token"
 
 
