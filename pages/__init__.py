@@ -9,7 +9,7 @@ _MODULES = {
     "The loop": "generate chat cache",
     "Making it fast": "timing quantization speculation serving cost optimize",
     "Models": "architecture experts multimodal beyond experiments",
-    "Learn": "lessons glossary",
+    "Learn": "lessons build glossary",
 }
 MENU: Menu = {
     section: tuple(import_module(f"{__name__}.{name}").PAGE for name in names.split())

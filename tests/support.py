@@ -156,6 +156,7 @@ OWN_DATA = {
     "optimize",
     "lessons",
     "glossary",
+    "build",
 }  # pages that do not show the run
 RUN_PAGES = sorted(PAGES.keys() - {*OWN_DATA, "architecture", "tokens"})
 

@@ -33,7 +33,7 @@ def test_every_page_opens_on_every_family(screens, family, kind):
     [
         path
         for path in PAGES
-        if path not in ("beyond", "multimodal", "timing", "lessons", "glossary")
+        if path not in ("beyond", "multimodal", "timing", "lessons", "build", "glossary")
     ],
 )
 def test_every_page_opens_on_awkward_runs(screens, tiny, path):

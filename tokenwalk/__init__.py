@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from tokenwalk.imports import APP_FOLDER, Finder
 
 if TYPE_CHECKING:
-    from tokenwalk.api import InputError, Model, Walk, load, optimize, size
+    from tokenwalk.api import InputError, Model, Walk, load, load_arrays, optimize, size
 
-__all__ = ["APP_FOLDER", "InputError", "Model", "Walk", "load", "optimize", "size"]
+__all__ = ["APP_FOLDER", "InputError", "Model", "Walk", "load", "load_arrays", "optimize", "size"]
 
 _CORE = {  # with the modules that are loaded along with each
     "inference": [f"analyses.{name}" for name in ("attention", "heads", "logits", "residual")],

@@ -2,8 +2,9 @@
 
 from inference import InputError
 from inference.analyses.cost import size_report as size
+from inference.exercises.arrays import load_arrays
 from tokenwalk.api.model import Model, load
 from tokenwalk.api.sizing import optimize
 from tokenwalk.api.walk import Walk
 
-__all__ = ["InputError", "Model", "Walk", "load", "optimize", "size"]
+__all__ = ["InputError", "Model", "Walk", "load", "load_arrays", "optimize", "size"]

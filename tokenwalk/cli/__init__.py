@@ -13,7 +13,7 @@ from tokenwalk import APP_FOLDER
 sys.path.insert(0, str(APP_FOLDER))
 
 from inference.base.errors import InputError
-from tokenwalk.cli import fetch, publish, serve, size, trace, verify
+from tokenwalk.cli import check, exercise, fetch, publish, serve, size, trace, verify
 
 COMMANDS = {
     "serve": serve,
@@ -22,6 +22,8 @@ COMMANDS = {
     "verify": verify,
     "fetch": fetch,
     "publish": publish,
+    "exercise": exercise,
+    "check": check,
 }
 
 

@@ -10,9 +10,9 @@ from inference.base.reading import parse_json
 VERSION = 1
 
 
-def write_document(kind: str, content: dict[str, Any]) -> str:
+def write_document(kind: str, content: dict[str, Any], indent: int | None = 1) -> str:
     whole = {"format": f"tokenwalk-{kind}", "version": VERSION, **content}
-    return json.dumps(whole, ensure_ascii=False, indent=1) + "\n"
+    return json.dumps(whole, ensure_ascii=False, indent=indent) + "\n"
 
 
 def read_document(kind: str, text: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import { patch } from "./patch.js"
 import { listenToFields, refreshFields } from "./fields.js"
 import { listenToKeys } from "./keys.js"
 import { accept, connect, settle, state } from "./navigation.js"
+import { keepFresh } from "./refresh.js"
 import { offerReplacedText } from "./replaced_text.js"
 import { bringIntoView } from "./scrolling.js"
 import { local } from "./storage.js"
@@ -23,6 +24,7 @@ root.classList.toggle("no-guides", Boolean(local.get(NO_GUIDES)))
 for (const listen of [listenToClicks, listenToFields, listenToKeys, explainTerms]) listen(root)
 addEventListener("resize", () => fitToWindow(root))
 for (const first of ["click", "keydown"]) addEventListener(first, loadPlotly, { once: true })
+keepFresh(root)
 dismissDialogs()
 
 export async function receive({ data, parentElement, setTriggerValue }) {
