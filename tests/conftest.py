@@ -14,12 +14,15 @@ from inference import InputError, Run, Workbench
 from inference.base.bounded_cache import BoundedCache
 from inference.engine import stored_answers
 from inference.loading.checkpoint import fetch
-from inference.loading.hub import DOWNLOAD
+from inference.loading.hub import DOWNLOAD, ModelFiles
 from inference.loading.memory import hand_back_memory
 from tests.driving import ROOM, Server, Tab, launch_chromium
 from tests.support import GPT2, SMOL, DirectEngine, Screens
-from tests.tiny_models import FAMILIES, tiny_model
+from tests.tiny_models import FAMILIES, own_tokenizer, tiny_model
+from tokenwalk import cli
 
+# The tests that use one of these fixtures run in one process, where they share its answers.
+SHARED = ("server", "screens", "tiny_server")
 FORGETTERS = []
 CACHE = tempfile.TemporaryDirectory()  # no test reads or writes the user's own
 os.environ[stored_answers.VARIABLE] = CACHE.name
@@ -40,10 +43,20 @@ def pytest_xdist_auto_num_workers():
     return 2 if psutil.virtual_memory().total > 15e9 else 0
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(config, items):
+    """Each process takes one group at a time. The long groups go first, so both end together."""
     for item in items:
         if "large" in item.keywords and not config.getoption("--large"):
             item.add_marker(pytest.mark.skip(reason="needs --large"))
+        item.add_marker(pytest.mark.xdist_group(shared_by(item) or item.path.stem))
+    order = [*SHARED, None]
+    in_a_browser = {item.path for item in items if "browser" in item.fixturenames}
+    items.sort(key=lambda item: (order.index(shared_by(item)), item.path not in in_a_browser))
+
+
+def shared_by(item):
+    return next((name for name in SHARED if name in item.fixturenames), None)
 
 
 class NoDownloads:
@@ -84,12 +97,12 @@ def open_run(bench):
 
 
 @pytest.fixture(scope="session")
-def reference(bench):
+def reference():
     """transformers' own model, loaded without any code of ours."""
 
     def load(name):
         return transformers.AutoModelForCausalLM.from_pretrained(
-            bench.files(name).weights(),
+            ModelFiles(name).weights(),
             dtype=torch.float32,
             attn_implementation="eager",
             experts_implementation="eager",
@@ -148,8 +161,45 @@ def family(make_tiny):
 
 
 @pytest.fixture(scope="session")
+def offline_family(tmp_path_factory):
+    """As `family`, with a tokenizer that is made here. It needs no download."""
+    tokenizer = own_tokenizer()
+    folder = tmp_path_factory.mktemp
+    return cache(lambda kind: tiny_model(folder(kind), tokenizer, kind, **FAMILIES[kind]))
+
+
+@pytest.fixture(scope="session")
 def screens(bench):
     return Screens(bench)
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, bench):
+    """`tokenwalk WORDS` on the models that are loaded: its status, its output and its errors."""
+    monkeypatch.setattr(
+        "tokenwalk.cli.trace.Workbench",
+        lambda device, limit, dtype, backend: (
+            bench
+            if (device, limit, backend) == ("auto", 2048, "auto")
+            else type(bench)(device, limit, backend=backend)
+        ),
+    )
+
+    def run(*words):
+        status = cli.main([str(word) for word in words])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def short_measurements():
+    """For a test that opens the timing views on a real model, and compares none of their times."""
+    with pytest.MonkeyPatch.context() as patch:  # these change the questions, and so no answer
+        patch.setattr("pages.timing.sweeps.LENGTHS", (4, 8))
+        patch.setattr("pages.timing.sweeps.BATCHES", (1, 2))
+        patch.setattr("pages.cache.experiments.RACE_LENGTH", 3)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -168,6 +218,13 @@ def browser():
 @pytest.fixture(scope="session")
 def server(bench):
     with Server() as running:
+        yield running
+    assert "Traceback" not in running.output
+
+
+@pytest.fixture(scope="session")
+def tiny_server(tiny):
+    with Server("--model", tiny) as running:
         yield running
     assert "Traceback" not in running.output
 
@@ -195,4 +252,11 @@ def tab(lasting_tab):
 @pytest.fixture
 def app(tab, server):
     tab.url = server.url
+    return tab
+
+
+@pytest.fixture
+def tiny_app(tab, tiny_server):
+    """As `app`, for a test that compares no value of a real model."""
+    tab.url = tiny_server.url
     return tab

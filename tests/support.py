@@ -6,6 +6,7 @@ import re
 import time
 from importlib import import_module
 from importlib.util import find_spec
+from unittest.mock import patch
 
 import numpy as np
 import plotly.graph_objects as go
@@ -45,7 +46,9 @@ class DirectEngine:
 
     def answer(self, question, run, *arguments):
         if (key := (question, run, arguments)) not in self.answers:
-            self.answers[key] = pickle.dumps(question(self.bench.open(run), *arguments))
+            # A measurement would wait for the other tests to leave the processor alone.
+            with patch("inference.analyses.stopwatch.DISTURBED", 2):
+                self.answers[key] = pickle.dumps(question(self.bench.open(run), *arguments))
         return self.answers[key]
 
     def begin(self, *_):
@@ -104,6 +107,12 @@ class Screen:
     def live(self):
         return next(n.attributes["live"] for n in self.nodes if "live" in n.attributes)
 
+    def has_part(self, name):
+        """Whether a card can light it up."""
+        marks = (n.attributes.get("data-part", "").split() for n in self.nodes)
+        is_live = self.path in LIVE_PAGES and any("live" in n.attributes for n in self.nodes)
+        return is_live or any(name in each for each in marks)
+
     def table(self, name):
         tables = (n.attributes["table"] for n in self.nodes if "table" in n.attributes)
         table = next(table for table in tables if table["name"] == name)
@@ -158,6 +167,7 @@ OWN_DATA = {
     "glossary",
     "build",
 }  # pages that do not show the run
+LIVE_PAGES = ("rope", "sampler")  # the browser draws parts of these, and tests in it look for them
 RUN_PAGES = sorted(PAGES.keys() - {*OWN_DATA, "architecture", "tokens"})
 
 
@@ -167,9 +177,14 @@ def mostly_large(cases, *always):
 
 
 def views_of(path):
-    """The options that give a page's other pictures: `VIEWS` in that page's tests."""
-    module = f"tests.pages.test_{path or 'overview'}"
-    return getattr(import_module(module), "VIEWS", [{}]) if find_spec(module) else [{}]
+    """A page's declared views but the slow ones, and the links that its tests name in `VIEWS`."""
+    module, page = f"tests.pages.test_{path or 'overview'}", PAGES[path]
+    named = getattr(import_module(module), "VIEWS", []) if find_spec(module) else []
+    quick = [{"view": view.name} for view in page.views[1:] if not view.is_slow]
+    first = page.view_links[0] if page.first_view else {}
+    covered = {link.get("view") for link in named}
+    links = [first, *(link for link in quick if link["view"] not in covered)]
+    return links + [link for link in named if link and link not in links]
 
 
 def open_everything(screens, path, **params):
@@ -178,8 +193,14 @@ def open_everything(screens, path, **params):
     )
     for index, view in enumerate(views_of(path)):
         screen = screens(path, **params, **view, open="" if index else folds)
-        assert all("has a dense FFN" in text for text in screen.messages), (path, view)
-        assert screen.figures or any(map(screen.all, ("chart", "flow", "gpus"))), (path, view)
+        tabs = [tab.attributes for row in screen.all("views") for tab in row.children]
+        reasons = [tab["title"] for tab in tabs if tab.get("disabled")]
+        unexpected = [x for x in screen.messages if x not in reasons and "has a dense FFN" not in x]
+        assert unexpected == [], (path, view)
+        assert screen.figures or any(map(screen.all, ("chart", "flow", "gpus", "figures"))), (
+            path,
+            view,
+        )
         assert not re.search(r"�|\bnan\b", screen.reply.screen.text)
         for figure in screen.figures.values():
             go.Figure(figure.to_plotly_json())  # the validation that pages skip

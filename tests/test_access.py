@@ -1,60 +1,14 @@
-"""Keyboards, screen readers, contrast, motion and phones."""
+"""Keyboards, screen readers, contrast and motion. test_every_view.py runs axe on each page."""
 
 import numpy as np
 import pytest
 
-from pages import PAGES
-from start import AXE
-from tests.conftest import missing
-from tests.driving import Tab
+from tests.screen_checks import violations
 from tests.support import SMOL, close, numbers
 from viz.contrast import legible_on
 from viz.theme import PALETTE
 
 pytestmark = pytest.mark.slow
-
-SLOW_FOLDS = {("experiments", "sweep"), ("timing", "numbers"), ("cache", "rounding")}
-VIOLATIONS = """async () => {
-    const more = [...document.querySelectorAll("tbody tr:nth-child(n+4)")] // of the same, and slow
-    const bodies = more.map((row) => row.parentNode)
-    more.forEach((row) => row.remove())
-    const options = { resultTypes: ["violations"], rules: { "target-size": { enabled: true } } }
-    const { violations } = await axe.run(options)
-    more.forEach((row, i) => bodies[i].append(row))
-    return violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`)
-}"""
-OVERFLOWING = """() => [...document.querySelectorAll(".screen, .screen > *, .picture, .content")]
-    .filter((box) => box.scrollWidth > box.clientWidth + 1 && !box.querySelector(".flow"))
-    .map((box) => box.className || box.tagName)"""
-UNDESCRIBED = """() => [...document.querySelectorAll("figure.chart")]
-    .filter((chart) => !chart.ariaDescription || /undefined|NaN/.test(chart.ariaDescription))
-    .map((chart) => chart.ariaLabel)"""
-
-
-def violations(tab):
-    if not AXE.exists():
-        missing("axe-core is not installed; it needs npm")
-    if not tab.page.evaluate("'axe' in window"):
-        tab.page.add_script_tag(path=AXE)
-    return tab.page.evaluate(VIOLATIONS)
-
-
-@pytest.mark.parametrize(
-    ("theme", "size"),
-    # The phone is tall, or axe would fault whichever button is half scrolled under the footer.
-    [("light", (1280, 720)), ("dark", (390, 5000))],
-    ids=["laptop", "phone"],
-)
-def test_axe_finds_nothing_and_every_page_fits(browser, server, theme, size):
-    tab, found = Tab(browser, server.url, size, color_scheme=theme).open(until=2), {}
-    for path, page in PAGES.items():
-        folds = [fold.name for fold in page.folds if (path, fold.name) not in SLOW_FOLDS]
-        tab.go(path, open=".".join(folds) if path else "shapes.code.export")
-        found[path] = [*violations(tab), *tab.page.evaluate(OVERFLOWING)]
-        found[path] += tab.page.evaluate(UNDESCRIBED)
-    found["a lesson"] = violations(tab.go("", lesson="tour", lesson_step="0"))
-    tab.page.close()
-    assert ({path: faults for path, faults in found.items() if faults}, tab.errors) == ({}, [])
 
 
 def test_a_charts_data_is_a_table_in_which_the_keyboard_can_choose(app, expected, open_run):

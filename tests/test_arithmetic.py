@@ -81,7 +81,7 @@ def test_results_come_from_the_printed_operands():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [SMOL, GPT2, "gemma3_text", "granitemoe", "qwen3_5_text", "olmo2"])
 def test_every_worked_line_holds_on_a_calculator(bench, family, name):
-    screens, model = Screens(bench, remember=True), name if "/" in name else family(name)
+    screens, model = Screens(bench), name if "/" in name else family(name)
     runs = [{"token": 6, "head": 5}, {"token": 7, "head": 2, "scale": "1.2*0.35,0.ffn*2"}]
     for run in runs:
         for path, view in VIEWS:

@@ -16,22 +16,14 @@ from tests.support import AWKWARD, BARKING, GPT2, SMOL, close
 pytestmark = pytest.mark.slow
 
 
-def test_the_whole_walk(app):
+def test_the_main_journey(app):
     app.open().type_prompt(BARKING)
     assert app.chips == ["The", "·dog", "·that", "·we", "·met", "·today", "·was", "·barking"]
     assert pick_device().type.upper() in app.text(".screen > header")
-    for number, page in enumerate(PAGES.values()):
-        assert app.page.get_by_role("heading", level=1).inner_text() == page.question
-        assert (app.messages, len(app.chips)) == ([], 8)
-        heights = app.page.locator("figure.chart:visible:not(.fixed)").evaluate_all(
-            "all => all.map(c => c.offsetHeight)"
-        )
-        assert all(height > 40 for height in heights), page.name
-        tries, footer = (app.page.locator(s).bounding_box() for s in (".tries", "footer"))
-        assert tries["y"] + tries["height"] <= footer["y"], f"{page.name} needs scrolling"
-        app.press("ArrowRight") if number % 2 else app.click("Next →", "link")
+    assert app.click("Next →", "link").text("h1") == PAGES["tokens"].question
+    assert (app.press("ArrowRight").text("h1"), len(app.chips)) == (PAGES["embeddings"].question, 8)
 
-    app.click("One token", "link").click("Attention", "link").click("·was")
+    app.click("Learn", "link").click("One token", "link").click("Attention", "link").click("·was")
     app.page.get_by_label("Layer", exact=True).select_option("13")
     assert "·was gives 93% of its attention to ·dog" in app.settled().text(".finding")
     assert "head 7" in app.click("Previous head").text(".finding")

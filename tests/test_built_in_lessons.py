@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from tests.support import GPT2, SMOL, Screens
-from tests.test_guides import SCRIPTS
+from tests.support import GPT2, SMOL
 from tests.test_lesson_files import LESSONS
 from ui.lessons import player
 from ui.lessons.library import Library
@@ -15,7 +14,7 @@ from viz.markup import Go
 COURSE = Library(LESSONS, set()).chapters("course")
 FIRST, LAST = LESSONS[COURSE[0]], LESSONS[COURSE[-1]]
 # Known without the probes: published, calculated by hand, or counted with tokenizer.json.
-# A pair is (SmolLM2, GPT-2). What is missing here is checked against the page beside it.
+# A pair is (SmolLM2, GPT-2).
 TRUTHS = {
     "next_token": "window",
     "next_percent": "9.55%",
@@ -25,6 +24,14 @@ TRUTHS = {
     "The raffle with top-k 2": "75",
     "Real logits": "18",  # from transformers' logits
     "Valid JSON": "7",  # t, tr, true, f, fa, fal, false
+    "“Tokens are words”": "9",
+    "Pieces of text": "13",
+    "template_tokens": "30",  # apply_chat_template gives 34 tokens, and the question has 4
+    "“A bright cell is the explanation”": "no",  # from transformers, with the head cut out
+    "Did that head matter?": "no",
+    # transformers' replies have 21, 8, 7, 9, 16 and 9 tokens, and three requests run at a time.
+    "continuous_passes": "26",  # the last one runs in passes 18 to 26
+    "reserved_waste_percent": "33.4",  # 1 − 2,611 ÷ (70 × 56) slots
     "contexts_differ": "yes",
     "earlier_rows_change": "no",
     "shift_changes_scores": ("no", "yes"),
@@ -36,7 +43,7 @@ TRUTHS = {
     "cache_changes_text": "no",
     "later_steps_read_more": "yes",
     "costlier_tokens": "output",
-    "induction_layer": ("18", None),
+    "induction_layer": ("18", "5"),  # GPT-2's strongest induction heads are 5.1 and 5.5
     "positions_without_cache": "270",
     "kv_bytes_per_token": ("46,080", "72 KiB"),
     "llama_sequence_gib": "1 GiB",
@@ -64,11 +71,6 @@ TERMS = re.split(
 )
 
 
-@pytest.fixture(scope="module")
-def screens(bench):
-    return Screens(bench, remember=True)
-
-
 def words(screen):
     return screen.all("lesson")[0].children[2]
 
@@ -84,9 +86,7 @@ def check_card(screen, step):
     assert not re.search(r"[{}]|\]\(|\*\*|\bNone\b(?! of)", words(screen).text), where
     terms = [n for n in words(screen).descendants() if "data-term" in n.attributes]
     assert all("aria-description" in n.attributes for n in terms), where
-    parts = {name for n in screen.nodes for name in n.attributes.get("data-part", "").split()}
-    is_live = any("live" in n.attributes for n in screen.nodes) and f'"{step.target}"' in SCRIPTS
-    assert not step.target or step.target in parts or is_live, where
+    assert not step.target or screen.has_part(step.target), where
 
 
 def answered(screen, step, model):
@@ -94,14 +94,9 @@ def answered(screen, step, model):
     if step.is_written:
         return screen.follow({"given": "Because."})
     right = step.correct or TRUTHS.get(step.title, TRUTHS.get(step.probe))
+    assert right, f"TRUTHS has no answer to “{step.title}”"
     right = right[model == GPT2] if isinstance(right, tuple) else right
     wrong = screen.follow({"given": next((x for x in step.options if x != right), "-77")})
-    if right is None and not step.options:
-        right = [n.text for n in words(wrong).descendants() if n.tag == "bdi"][1]
-        page = wrong.all("picture")[0].text + wrong.finding
-        assert step.probe == "token_count" or right.strip("%")[:2] in page, (step.title, right)
-    if right is None:
-        return wrong
     assert words(wrong).text.startswith("Not quite"), step.title
     screen = screen.follow({"given": right})
     assert words(screen).text.startswith("Right"), (step.title, words(screen).text)
@@ -111,13 +106,14 @@ def answered(screen, step, model):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "model"),
-    [*((name, SMOL) for name in LESSONS if name != "course"), ("homework", GPT2)],
+    [
+        *((name, SMOL) for name in LESSONS if name not in ("course", "class-3")),
+        pytest.param("class-3", SMOL, marks=pytest.mark.large),  # it quantizes in every width
+        ("homework", GPT2),
+    ],
     ids=lambda value: value.rpartition("/")[2],
 )
-def test_every_step_opens_and_is_marked(screens, name, model, monkeypatch):
-    monkeypatch.setattr("pages.timing.sweeps.LENGTHS", (4, 8))
-    monkeypatch.setattr("pages.timing.sweeps.BATCHES", (1, 2))
-    monkeypatch.setattr("pages.cache.experiments.RACE_LENGTH", 3)
+def test_every_step_opens_and_is_marked(screens, short_measurements, name, model):
     lesson = LESSONS[name]
     screen = screens("glossary", model=model).go(player.start(name, lesson))
     for step in lesson.steps:

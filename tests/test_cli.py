@@ -23,24 +23,6 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture
-def command(capsys, monkeypatch, bench):
-    monkeypatch.setattr(
-        "tokenwalk.cli.trace.Workbench",
-        lambda device, limit, dtype, backend: (
-            bench
-            if (device, limit, backend) == ("auto", 2048, "auto")
-            else type(bench)(device, limit, backend=backend)
-        ),
-    )
-
-    def run(*words):
-        status = cli.main([str(word) for word in words])
-        return status, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
 def trace(command):
     def run(*words):
         status, out, _ = command("trace", *words, "--json")

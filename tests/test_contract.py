@@ -5,16 +5,21 @@ That release's own code wrote the record, which does not change when our code do
 
 import base64
 import json
-import re
+import sys
 from pathlib import Path
 
 import pytest
 
 from pages import PAGES
-from tests.driving import ROOT, get
+from tests.driving import get
 from tokenwalk import cli
+from ui.state.link import SHARED_KEYS
+from ui.state.options import Option
 
 RELEASE = json.loads((Path(__file__).parent / "contract/86e9fb0.json").read_text("utf-8"))
+OF_THE_COST_PAGE = {
+    *["config", "config_file", "sized", "gpu", "gb", "gb_per_s", "tflops", "kv_bits", "weight_bits"]
+}
 
 
 def test_commands_and_flags():
@@ -27,9 +32,10 @@ def test_commands_and_flags():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", RELEASE["draws"], ids=lambda case: " ".join(case["words"][4:]))
-def test_json_keys_and_the_tokens_that_a_seed_draws(bench, capsys, case):
-    assert cli.main([*case["words"], "--json"]) == 0
-    result = json.loads(capsys.readouterr().out)
+def test_json_keys_and_the_tokens_that_a_seed_draws(command, case):
+    status, out, _ = command(*case["words"], "--json")
+    assert status == 0
+    result = json.loads(out)
     assert result["generated_ids"] == case["ids"]
     assert set(RELEASE["json"]["trace"]) <= result.keys()
     assert set(RELEASE["json"]["next"]) <= result["next"][0].keys()
@@ -43,9 +49,13 @@ def test_the_json_keys_of_size(capsys):
 def test_pages_their_folds_and_the_names_of_their_options():
     for path, folds in RELEASE["folds"].items():
         assert set(folds) <= {fold.name for fold in PAGES[path].folds}, path
-    files = [file for folder in ("pages", "ui") for file in (ROOT / folder).rglob("*.py")]
-    read = {name for file in files for name in re.findall(r'"(\w+)"', file.read_text("utf-8"))}
-    assert {*RELEASE["shared"], *RELEASE["options"]} <= read
+    modules = [x for name, x in sys.modules.items() if name.startswith("ui.")]
+    of_the_site = [x for module in modules for x in vars(module).values() if isinstance(x, Option)]
+    of_pages = [option for page in PAGES.values() for option in page.options]
+    declared = {"view", *SHARED_KEYS, *(option.name for option in (*of_the_site, *of_pages))}
+    written_by_exports = {"file", "saved_with"}  # test_lesson_files.py opens a saved run
+    undeclared = {*RELEASE["shared"], *RELEASE["options"]} - declared - written_by_exports
+    assert undeclared == (set() if PAGES["cost"].options else OF_THE_COST_PAGE)
 
 
 @pytest.mark.slow
@@ -59,8 +69,13 @@ def test_links_that_the_release_wrote_open_whole(screens, path):
 
 @pytest.mark.slow
 def test_routes(server):
-    for path in [*RELEASE["folds"], "tokenwalk-assets/main.js", "tokenwalk-assets/plotly.min.js"]:
-        assert get(f"{server.url}/{path}").status == 200, path
+    """Streamlit answers any other path with its own page. test_every_view.py opens the pages."""
+    for name in ("main.js", "plotly.min.js"):
+        with get(f"{server.url}/tokenwalk-assets/{name}") as response:
+            assert (response.status, response.headers.get_content_type()) == (
+                200,
+                "text/javascript",
+            )
     assert server.wait_for_engine().health().keys() >= {"engine", "requests"}
 
 

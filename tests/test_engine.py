@@ -1,7 +1,9 @@
 """The engine in its own process."""
 
+import multiprocessing
 import os
 import time
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -53,6 +55,15 @@ def starve_a_library(_):
 
 def leak(_):
     raise RuntimeError(f"no such file: {__file__}")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def torch_imported_once():
+    """These tests start seven engines. The tests with a server start them as the app does."""
+    context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+    context.set_forkserver_preload(["inference.engine.worker"])
+    with patch("multiprocessing.get_context", lambda _: context):
+        yield
 
 
 @pytest.fixture(scope="module")

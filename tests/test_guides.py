@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from pages import PAGES
-from tests.support import BARKING, CHAT, GPT2, SMOL, Screens, mostly_large
+from tests.support import BARKING, CHAT, GPT2, SMOL, mostly_large
 from tests.tiny_models import FAMILIES
 from ui import WEB
 from ui.guides.files import load_guides
@@ -16,7 +16,6 @@ from ui.state.link import RUN_KEYS
 from viz.markup import Go, el, go
 
 GUIDES = load_guides()
-SCRIPTS = "".join(file.read_text("utf-8") for file in WEB.rglob("*.js"))
 
 
 def classes(node):
@@ -32,9 +31,7 @@ def press(screen, kind):
 def check_card(screen):
     (card,) = screen.all("guide-card")
     target, where = card.attributes["data-target"], (screen.path, card.text[:70])
-    parts = {name for n in screen.nodes for name in n.attributes.get("data-part", "").split()}
-    is_drawn_live = any("live" in n.attributes for n in screen.nodes) and f'"{target}"' in SCRIPTS
-    assert target in parts or is_drawn_live, where
+    assert screen.has_part(target), where
     assert not screen.all("elsewhere"), where
     assert not screen.messages, where
     assert not re.search(r"\bnan\b|\bNone\b|\]\(", card.text), where
@@ -83,16 +80,17 @@ def test_every_button_of_a_guide_leaves_the_visitors_run_as_it_was(screens, tiny
 @pytest.mark.slow
 @pytest.mark.parametrize("name", mostly_large([SMOL, GPT2], SMOL), ids=["smollm2", "gpt2"])
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path or "overview")
-def test_every_card_opens_and_its_task_has_a_result(bench, path, name):
-    walk_through(Screens(bench, remember=True), path, do_tasks=name == SMOL, model=name)
+def test_every_card_opens_and_its_task_has_a_result(screens, short_measurements, path, name):
+    walk_through(screens, path, do_tasks=name == SMOL, model=name)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", mostly_large(PAGES, "rope"), ids=lambda path: path or "overview")
-def test_every_card_opens_on_every_family(bench, family, path):
-    screens = Screens(bench, remember=True)
-    for layer, kind in enumerate(FAMILIES):
-        walk_through(screens, path, False, model=family(kind), prompt=BARKING, layer=layer % 2)
+def test_every_card_opens_on_every_family(screens, short_measurements, family, path):
+    """On the runs of test_pages.py, whose answers are there already."""
+    for at, kind in enumerate(FAMILIES):
+        focus = {"layer": 2, "head": 5} if at % 2 == 0 else {"layer": 1}
+        walk_through(screens, path, False, model=family(kind), prompt=BARKING, ids="5.6", **focus)
 
 
 def test_every_page_has_a_guide_and_no_file_has_a_mistake():
@@ -110,7 +108,7 @@ def test_every_term_is_defined_once_in_one_sentence():
 
 
 @pytest.mark.slow
-def test_every_term_links_to_a_view_that_opens(screens):
+def test_every_term_links_to_a_view_that_opens(screens, short_measurements):
     for link in sorted({term.see for term in GUIDES.terms.values()}):
         path, _, query = link.removeprefix("/").partition("?")
         assert screens(path, **dict(parse_qsl(query))).messages == [], link

@@ -1,8 +1,8 @@
 """Every page on every kind of model and text, and what pages do with their options."""
 
-import importlib
 import inspect
 import re
+import sys
 
 import pytest
 
@@ -10,7 +10,6 @@ from inference import Workbench
 from pages import PAGES
 from tests.support import BARKING, CHAT, GPT2, OWN_DATA, Screens, mostly_large, open_everything
 from tests.tiny_models import FAMILIES
-from ui.components.code_listing import source_of
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +17,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("kind", mostly_large(FAMILIES, "qwen3_5_moe_text", "smollm3"))
 def test_every_page_opens_on_every_family(screens, family, kind):
     model = family(kind)
-    for path in PAGES.keys() - OWN_DATA:
+    for path in sorted(PAGES.keys() - OWN_DATA):
         assert list(open_everything(screens, path, model=model, prompt=BARKING, ids="5.6", layer=1))
         if PAGES[path].pickers:
             assert list(
@@ -48,7 +47,11 @@ def test_every_page_opens_on_awkward_runs(screens, tiny, path):
 
 @pytest.mark.parametrize(
     "path",
-    [path for path in PAGES if path not in (*OWN_DATA, "timing", "experiments")],
+    [
+        pytest.param(path, marks=pytest.mark.large if path == "serving" else ())
+        for path in PAGES
+        if path not in (*OWN_DATA, "timing", "experiments")
+    ],
 )
 def test_every_page_opens_on_the_real_models(screens, model, path):
     wrong = (
@@ -61,9 +64,25 @@ def test_every_page_opens_on_the_real_models(screens, model, path):
         assert not re.search(wrong, prose)
 
 
-def test_the_code_shown_is_the_code_that_runs():
-    attention = importlib.import_module("inference.model.attention")
-    assert source_of("model.attention:attend") == inspect.getsource(attention.attend).rstrip()
+def test_the_code_shown_is_code_that_the_plain_backend_runs(tiny):
+    ran = set()
+
+    def note(frame, event, _):
+        if event == "call" and "inference" in frame.f_code.co_filename:
+            ran.add(frame.f_code)
+
+    screens = Screens(Workbench("cpu", backend="plain"))
+    screens("tokens", model=tiny)  # loading needs no watching
+    sys.setprofile(note)
+    try:
+        screen = screens("attention", model=tiny, open="code")
+    finally:
+        sys.setprofile(None)
+    shown = ["".join(listing.children[1].text.split()) for listing in screen.all("code")]
+    sources = [inspect.getsource(code) for code in ran if code.co_name.isidentifier()]
+    functions = ["".join(text[text.index("def ") :].split()) for text in sources if "def " in text]
+    assert shown
+    assert [code for code in shown if not any(each in code for each in functions)] == []
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import shlex
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -14,8 +15,7 @@ import pytest
 from inference import InputError
 from pages import MENU, PAGES
 from tests.driving import Tab, downloaded
-from tests.support import SMOL, close
-from tests.test_access import violations
+from tests.screen_checks import violations
 from tests.test_built_in_lessons import COURSE
 from tests.test_lesson_files import LESSONS
 from tokenwalk import cli
@@ -55,11 +55,13 @@ class Quiet(SimpleHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def site(bench, tmp_path_factory):
+def site(tiny, tiny_server, tmp_path_factory, pytestconfig):
+    """Of the live server's tiny model. The course is recorded only if its test is to run."""
     root = tmp_path_factory.mktemp("www")
     (root / "typed.md").write_text(OWN)
-    launch = Launch((SMOL,), "cpu", lessons=str(root), source=SOURCE)
-    publish(root / "some/path", MENU, launch, None, [*COURSE, "typed"])
+    launch = Launch((tiny,), "cpu", lessons=str(root), source=SOURCE)
+    lessons = [*(COURSE if pytestconfig.getoption("--large") else ()), "typed"]
+    publish(root / "some/path", MENU, launch, None, lessons)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=root)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield root, f"http://127.0.0.1:{server.server_port}/some/path"
@@ -87,35 +89,37 @@ def shown(tab):
     )
 
 
-def test_every_page_opens_by_its_path_with_the_live_apps_text(static, app):
-    app.open()
+def test_every_page_opens_by_its_path_with_the_live_apps_text(static, tiny_app, tiny):
+    tiny_app.open()
     for path in PAGES:
         static.open(path)
         assert (static.messages, static.page.locator("dialog").count()) == ([], 0), path
-        assert path in MEASURED or shown(static) == shown(app.go(path, **static.params)), path
-    assert SMOL in static.page.locator("[data-name='About this recording']").text_content()
+        assert path in MEASURED or shown(static) == shown(tiny_app.go(path, **static.params)), path
+    assert (
+        Path(tiny).name in static.page.locator("[data-name='About this recording']").text_content()
+    )
 
 
 @pytest.mark.large
-def test_the_course_reads_as_in_the_live_app_and_keeps_its_marks(static, app):
-    tabs = [tab.open("lessons").click("Start the course") for tab in (static, app)]
+def test_the_course_reads_as_in_the_live_app_and_keeps_its_marks(static, tiny_app):
+    tabs = [tab.open("lessons").click("Start the course") for tab in (static, tiny_app)]
     for name in COURSE:
         for at, step in enumerate(LESSONS[name].steps):
             assert (static.params["lesson"], static.params["lesson_step"]) == (name, str(at))
-            assert step.path in MEASURED or shown(static) == shown(app), (name, at)
+            assert step.path in MEASURED or shown(static) == shown(tiny_app), (name, at)
             if step.question:
                 wrong = next((key for key in step.options if key != step.correct), "")
                 for tab in tabs:
                     answer(tab, step, wrong if name == COURSE[0] and at > 1 else step.correct)
                 if LESSONS[name].hides_marks:
                     continue
-                assert static.text(".lesson .words") == app.text(".lesson .words"), (name, at)
+                assert static.text(".lesson .words") == tiny_app.text(".lesson .words"), (name, at)
             for tab in tabs:
                 tab.page.locator(".lesson .onward").click()
                 tab.settled()
     for tab in tabs:
         tab.open("lessons")
-    assert static.text(".course") == app.text(".course")
+    assert static.text(".course") == tiny_app.text(".course")
     assert "2 of 9 right before the course, and 9 of 9 after it" in static.text(".finding")
 
 
@@ -127,11 +131,13 @@ def answer(tab, step, key):
         tab.press("Enter")
 
 
-def test_typed_answers_are_marked_and_can_be_handed_in(static):
+def test_typed_answers_are_marked_and_can_be_handed_in(static, tiny, expected, open_run):
+    walk = open_run(tiny)
+    best = walk.tokenizer.token(int(expected(tiny, walk.ids).logits[0, -1].argmax())).label
     static.open("lessons", lesson="typed").click("Start")
     for typed, said in (
-        ("45,000", "RightYou said 45,000. The exact answer is 46,080 bytes."),
-        ("<b>mat", "Not quiteYou said <b>mat. The answer is ·window."),
+        ("400", "RightYou said 400. The exact answer is 384 bytes."),  # 3 × 2 × 2 × 8 × 4
+        ("<b>mat", f"Not quiteYou said <b>mat. The answer is {best}."),
         ("It is <i>so</i>.", "Saved for your teacherIt is <i>so</i>.Change it"),
     ):
         static.page.get_by_label("Your answer").fill(typed)
@@ -143,21 +149,23 @@ def test_typed_answers_are_marked_and_can_be_handed_in(static):
     file = json.loads(downloaded(static, "Download my answers").read_text("utf-8"))
     assert (file["format"], file["student"]) == ("tokenwalk-answers", "Zoë")
     assert [given for given, _ in file["answers"].values()] == [
-        "45,000",
+        "400",
         "<b>mat",
         "It is <i>so</i>.",
     ]
 
 
-def test_the_sampler_stays_live_over_the_whole_vocabulary(static, app, expected, open_run):
+def test_the_sampler_stays_live_over_the_whole_vocabulary(
+    static, tiny_app, tiny, expected, open_run
+):
     static.open("sampler").hold_slider("Temperature", 0.3)
     link = static.release().click("Draw with the next seed").click("Draw with the next seed").params
     assert (link["seed"], 0.5 < float(link["temperature"]) < 0.7) == ("2", True)
-    wanted = (expected(SMOL, open_run().ids).logits[0, -1] / float(link["temperature"])).softmax(0)
-    close(
-        static.page.locator("figure.sampler").evaluate("x => x.listing[1][2]"), wanted.max(), 1e-4
-    )
-    assert static.text(".finding") == app.open("sampler", **link).text(".finding")
+    logits = expected(tiny, open_run(tiny).ids).logits[0, -1]
+    wanted = (logits / float(link["temperature"])).softmax(0)
+    shown_chance = static.page.locator("figure.sampler").evaluate("x => x.listing[1][2]")
+    assert float(shown_chance) == pytest.approx(wanted.max(), rel=1e-3)
+    assert static.text(".finding") == tiny_app.open("sampler", **link).text(".finding")
     assert shown(static) == shown(static.open("sampler", **link))
 
 
@@ -178,10 +186,10 @@ def test_a_control_that_needs_the_model_says_so_and_gives_the_command(static):
     assert "Never+recorded" in static.page.get_by_label("Command").input_value()
 
 
-def test_the_guide_presenting_and_the_back_button_work(static, app):
-    for tab in (static, app):
+def test_the_guide_presenting_and_the_back_button_work(static, tiny_app):
+    for tab in (static, tiny_app):
         tab.open("qkv").press("PageDown").press("p")
-    assert (shown(static), static.params) == (shown(app), app.params)
+    assert (shown(static), static.params) == (shown(tiny_app), tiny_app.params)
     static.press("Escape").press("ArrowRight").page.go_back()
     assert (static.settled().text("h1"), static.params["card"]) == (PAGES["qkv"].question, "1")
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from pages import PAGES
-from tests.driving import Server, Tab
+from tests.driving import Tab
 from tests.support import mostly_large
 
 pytestmark = pytest.mark.slow
@@ -33,14 +33,12 @@ ON_SCREEN = """() => {
 
 
 @pytest.fixture(scope="module")
-def tabs(browser, tiny):
+def tabs(browser, tiny_server):
     """On a tiny model, since any action may be drawn and none of them may take long."""
-    with Server("--model", tiny) as server:
-        used, fresh = Tab(browser, server.url).open(), Tab(browser, server.url)
-        yield used, fresh
-        used.page.close()
-        fresh.page.close()
-    assert "Traceback" not in server.output
+    used, fresh = (Tab(browser, tiny_server.url) for _ in range(2))
+    yield used, fresh
+    used.page.close()
+    fresh.page.close()
 
 
 def act(tab, chance):

@@ -33,7 +33,7 @@ def test_a_measurement_is_shared_until_it_is_old_or_someone_wants_a_newer_one():
 @pytest.mark.slow
 def test_a_measurement_is_taken_once_and_says_when(bench, tiny, monkeypatch):
     monkeypatch.setattr("inference.analyses.stopwatch.DISTURBED", 2)
-    screens = Screens(bench, remember=True)
+    screens = Screens(bench)
 
     def bars(screen):
         return list(screen.figure("Time by stage: One decode").data[0].x)

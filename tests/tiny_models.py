@@ -3,6 +3,7 @@
 import copy
 import json
 
+import tokenizers
 import torch
 import transformers
 
@@ -31,6 +32,22 @@ def tiny_model(folder, tokenizer, kind, stored=torch.float32, **options):
     model.to(stored).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def own_tokenizer():
+    """Byte pairs from a few sentences, with a chat template, for a machine without any model."""
+    sentences = ["The cat sat on the mat.", "The dog that we met today was barking"]
+    specials = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+    bpe = tokenizers.ByteLevelBPETokenizer()
+    bpe.train_from_iterator(sentences, 1000, 1, show_progress=False, special_tokens=specials)
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizers.Tokenizer.from_str(bpe.to_str()),
+        eos_token="<|im_end|>",
+        chat_template=(
+            "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n"
+            "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+        ),
+    )
 
 
 SCALED_ROPE = {"rope_theta": 500.0, "factor": 4.0, "original_max_position_embeddings": 75}

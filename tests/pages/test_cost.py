@@ -4,17 +4,12 @@ import json
 
 import pytest
 
-from tests.support import GPT2, Screens, close, numbers
+from tests.support import GPT2, close, numbers
 
 pytestmark = pytest.mark.slow
 
 VIEWS = [{}, {"view": "speed"}, {"view": "devices", "gpus": 8, "parallelism": "pipeline"}]
 WEIGHTS, TABLE, GIB = 2 * 8_030_261_248, 2 * 128_256 * 4096, 2**30
-
-
-@pytest.fixture(scope="module")
-def screens(bench):
-    return Screens(bench, remember=True)
 
 
 def card(screen):

@@ -28,11 +28,6 @@ pytestmark = pytest.mark.slow
 RELEASED = json.loads((SAMPLES / "class-marked-by-86e9fb0.json").read_text("utf-8"))
 
 
-@pytest.fixture(scope="module")
-def screens(bench):
-    return Screens(bench, remember=True)
-
-
 def card(screen):
     return screen.all("lesson")[0].children[2].text
 

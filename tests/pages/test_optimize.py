@@ -5,17 +5,12 @@ import json
 import pytest
 
 from inference.sizing.devices import DEVICES
-from tests.support import Screens, numbers
+from tests.support import numbers
 from viz.markup import Go
 
 pytestmark = pytest.mark.slow
 
 VIEWS = [{}, {"view": "prefill", "remedies": "tiles"}, {"view": "hybrid"}, {"view": "measure"}]
-
-
-@pytest.fixture(scope="module")
-def screens(bench):
-    return Screens(bench, remember=True)
 
 
 def parts(screen):

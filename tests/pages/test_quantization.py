@@ -4,7 +4,7 @@ import gguf
 import numpy as np
 import pytest
 
-from tests.support import SMOL, Screens, close, numbers
+from tests.support import SMOL, close, numbers
 
 pytestmark = pytest.mark.slow
 
@@ -38,8 +38,7 @@ def test_the_block_is_the_checkpoints_own_as_gguf_rounds_it(screens, reference):
 
 
 @pytest.mark.parametrize("bits", [2, 3, 4, 5, 8])
-def test_a_block_can_be_quantized_by_hand_from_the_screen(bench, model, bits):
-    screens = Screens(bench, remember=True)
+def test_a_block_can_be_quantized_by_hand_from_the_screen(screens, model, bits):
     for pick in range(0, 32, 3):
         screen = screens("quantization", model=model, bits=bits, pick=pick, open="numbers")
         for start, work in (("Scale", np.divide), ("Divide", np.divide), ("Restore", np.multiply)):

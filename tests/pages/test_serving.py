@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support import AWKWARD, Screens, close, numbers
+from tests.support import AWKWARD, close, numbers
 
 pytestmark = pytest.mark.slow
 
@@ -11,9 +11,8 @@ VIEWS = [{"view": "schedule"}, {"view": "memory"}, {"view": "times"}, {"view": "
 
 
 @pytest.fixture(scope="module")
-def serving(bench, tiny):
+def serving(screens, tiny):
     """The tiny model draws no stop token, so the replies have 26, 8, 9, 10, 16 and 9 tokens."""
-    screens = Screens(bench, remember=True)
     return lambda **options: screens("serving", **({"model": tiny} | options))
 
 
@@ -53,12 +52,12 @@ def test_the_three_policies_equal_a_schedule_worked_by_hand(serving):
 
 
 def test_sliders_replay_without_the_engine(serving):
-    answers = serving().screens.site.engine.answer
-    asked = answers.cache_info().misses
+    answers = serving().screens.site.engine.answers
+    asked = len(answers)
     assert numbers(serving(gap=0, batch=6, pool=320, block=4).finding) == [6, 26, 26, 78]
     assert serving(gap=20, at=20, batch=1).all("cache-block")
     assert "No request is running" in serving(gap=20, at=35).reply.screen.text
-    assert answers.cache_info().misses == asked
+    assert len(answers) == asked
 
 
 def test_the_pool_shows_what_the_tables_and_the_sentence_say(serving):
@@ -127,7 +126,7 @@ def test_a_request_of_ones_own(serving):
 
 
 def test_settings_that_cannot_work_are_named(serving, family):
-    assert "There is no pool 8" in serving(pool=8).messages[0]
+    assert "Pool size must be from 55 to 512, not 8" in serving(pool=8).messages[0]
     hybrid = serving(model=family("qwen3_5_text"), memory="shared")
     assert "cannot share prefixes" in hybrid.messages[0]
     assert hybrid.all("cache-block")

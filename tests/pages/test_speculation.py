@@ -6,17 +6,12 @@ import torch
 
 from pages.speculation.setting import EXAMPLES
 from tests.pages.test_quantization import rows_of
-from tests.support import GPT2, SMOL, Screens, close, numbers
+from tests.support import GPT2, SMOL, close, numbers
 from tests.tiny_models import tiny_model
 
 pytestmark = pytest.mark.slow
 
 VIEWS = [{}, {"view": "speed", "text": "own"}]
-
-
-@pytest.fixture(scope="module")
-def screens(bench):
-    return Screens(bench, remember=True)
 
 
 def test_it_opens_on_a_labelled_example_whose_numbers_are_the_models(screens, bench, reference):

@@ -10,11 +10,6 @@ from inference.analyses.timing import pass_cost
 from tests.support import Screens, close, numbers
 
 
-@pytest.fixture(autouse=True)
-def no_wait_for_quiet(monkeypatch):
-    monkeypatch.setattr("inference.analyses.stopwatch.DISTURBED", 2)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("view", ["request", "lengths", "batches", "stages", "roofline"])
 @pytest.mark.parametrize("backend", ["fast", "plain"])
@@ -40,7 +35,7 @@ def test_calculated_flops_equal_torchs_count(open_run, reference, tiny):
 @pytest.mark.slow
 @pytest.mark.parametrize("run", [{}, {"window": 6}, {"no_mask": 1}], ids=str)
 def test_one_request_has_one_time_in_picture_table_sentence_and_cards(bench, tiny, run):
-    screen = Screens(bench, remember=True)("timing", model=tiny, **run)
+    screen = Screens(bench)("timing", model=tiny, **run)
     bars = screen.figure("timeline").data[0].x
     parts = [screen.sum(line)[0] for line in ("Tokenize", "Prefill", "Sample", "Decode")]
     close(parts, [*bars[:3], bars[3:].sum()], 0.051)
@@ -56,7 +51,7 @@ def test_one_request_has_one_time_in_picture_table_sentence_and_cards(bench, tin
 
 @pytest.mark.slow
 def test_the_sentences_arithmetic_holds_on_a_calculator(bench, tiny):
-    screens = Screens(bench, remember=True)
+    screens = Screens(bench)
     screen = screens("timing", model=tiny, view="lengths", open="numbers")
     n, reading, _, step, writing, ratio = numbers(screen.finding)
     assert (writing, ratio) == (pytest.approx(n * step), pytest.approx(writing / reading, rel=0.05))
