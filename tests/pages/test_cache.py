@@ -17,8 +17,6 @@ from tests.support import (
     numbers,
 )
 
-VIEWS = [{"view": "rows"}, {"view": "reuse"}, {"view": "round"}]
-
 
 def card(screen):
     return screen.all("guide-card")[0].text

@@ -7,8 +7,6 @@ from inference import InputError
 from inference.analyses.embeddings import token_map, two_contexts
 from tests.support import BARKING, TOKEN, close, numbers
 
-VIEWS = [{}, {"view": "map"}, {"view": "contexts"}]
-
 
 @pytest.mark.slow
 def test_embeddings(page, reference, model, ids, expected, open_run):

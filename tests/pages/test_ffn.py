@@ -10,8 +10,6 @@ import torch
 from inference.analyses.ffn import supporter, without
 from tests.support import BARKING, GPT2, TOKEN, close
 
-VIEWS = [{}, {"view": "without"}]
-
 
 def test_ffn(page, inside, reference, model):
     screen, active = page("ffn", open="numbers"), inside["ffn in"]

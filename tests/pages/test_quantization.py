@@ -96,7 +96,7 @@ def test_the_sweeps_and_a_rows_short_last_block_open_on_tiny_models(screens, fam
 
 def test_bad_options_get_a_message(screens, tiny):
     for options, cause in [
-        ({"bits": 9}, "no bits 9"),
+        ({"bits": 9}, "Bits must be from 2 to 8, not 9"),
         ({"weights": "q4_k"}, "is not one of these"),
     ]:
         (message,) = screens("quantization", model=tiny, **options).messages

@@ -10,8 +10,6 @@ from inference import Edits
 from inference.analyses.residual import build_up, credit, lens, norm_sizes
 from tests.support import BARKING, GPT2, LAYER, TOKEN, close
 
-VIEWS = [{}, {"view": "sum"}, {"view": "norm"}, {"view": "lens"}, {"view": "credit"}]
-
 
 def test_the_residual_stream_adds_up(page, wanted, inside, model):
     screen = page("residual", view="sum", open="norm.numbers", dimension=3)

@@ -7,8 +7,6 @@ from tests.support import AWKWARD, close, numbers
 
 pytestmark = pytest.mark.slow
 
-VIEWS = [{"view": "schedule"}, {"view": "memory"}, {"view": "times"}, {"view": "chunks"}]
-
 
 @pytest.fixture(scope="module")
 def serving(screens, tiny):

@@ -19,6 +19,8 @@ MOST_POINTS = 64  # of a chart
 def moves(view: View) -> Iterator[tuple[float, Go]]:
     if view.reply.next_step:
         yield PLAYED, view.reply.next_step[0]
+    for each in view.page.views:
+        yield LOOK, view.page.to_view(each)
     nodes = list(view.nodes())
     roles = {id(x): _role(root) for root in nodes if _role(root) for x in root.descendants()}
     live = live_sliders(view)
@@ -40,6 +42,8 @@ def live_sliders(view: View) -> list[str]:
 
 def _role(node: Node) -> str:
     if node.tag in ("header", "footer"):  # every page is recorded on its own account
+        return "frame"
+    if node.attributes.get("class") == "views":  # the tabs, which the page declares
         return "frame"
     return "card" * (node.attributes.get("class", "").strip() in ("guide-card", "lesson"))
 
