@@ -49,6 +49,5 @@ def stacked(ffn: Experts) -> StackedExperts:
         FeedForward(Linear(gate), ffn.experts[0].activation, Linear(project), Linear(content))
         for gate, content, project in zip(*expansions.chunk(2, dim=1), projections, strict=True)
     )
-    shared = (ffn.renormalise, ffn.shared, ffn.shared_gate)
-    stack = {"expansions": expansions, "projections": projections}
-    return StackedExperts(ffn.router, views, ffn.n_chosen, *shared, **stack, stacked=views)
+    same = vars(ffn) | {"experts": views, "stacked": views}
+    return StackedExperts(**same | {"expansions": expansions, "projections": projections})

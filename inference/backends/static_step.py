@@ -43,13 +43,14 @@ class StaticStep:
 
     def capture(self, model: Transformer, capture: Capture, texts: Sequence[Text]) -> None:
         """It is captured on padding and checked on the texts, so a frozen input would show."""
-        replay, results = capture(lambda: self.run(model)), []
+        replay = capture(lambda: self.run(model))
         self.load(texts)
-        for step in (lambda: self.run(model), replay):
-            self.refill(texts)
-            results.append(step())
+        self.refill(texts)  # every run advances the states of linear layers
+        eager = self.run(model)
         self.refill(texts)
-        if not _agree(*results, len(texts)):
+        replayed = replay()
+        self.refill(texts)
+        if not _agree(eager, replayed, len(texts)):
             raise RuntimeError("its results differ from those of the step that it recorded")
         self._replay = replay
 

@@ -47,6 +47,7 @@ class Trace:
         tap = model.tap(self.edits, range(known, known + len(ids)), RECORDED)
         return Text(ids, positions, self.cache, tap)
 
+    @torch.inference_mode()
     def append(self, ids: Ids, recorded: Recorded) -> None:
         self.streams.append(recorded.streams)
         if recorded.picks is not None:

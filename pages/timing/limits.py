@@ -3,7 +3,7 @@
 import numpy as np
 
 from inference.analyses import timing
-from inference.analyses.timing import REPEATS
+from inference.analyses.stopwatch import REPEATS
 from inference.base.arrays import Array
 from pages.timing import figures as charts
 from ui.components import widgets as w

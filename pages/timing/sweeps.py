@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from inference.analyses import timing
-from inference.analyses.stopwatch import Conditions
-from inference.analyses.timing import REPEATS
+from inference.analyses.stopwatch import REPEATS, Conditions
 from inference.base.arrays import Array
 from ui.components import widgets as w
 from ui.components.tables import table

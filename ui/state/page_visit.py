@@ -143,9 +143,9 @@ class Visit:
         """A recent measurement, which others may have asked for too."""
         self.patience = max(self.patience, 1.5)  # each update of the progress bar disturbs it
         since, wait = oldest_acceptable(self.read(AGAIN), time.time()), self._wait()
-        timed: Callable[..., tuple[R, Conditions]] = measure
-        found, taken = self.engine.ask(
-            timed, run, question, *arguments, visitor=self.visitor, wait=wait, newer_than=since
+        ask: Callable[..., tuple[R, Conditions]] = self.engine.ask
+        found, taken = ask(
+            measure, run, question, *arguments, visitor=self.visitor, wait=wait, newer_than=since
         )
         if self.options.pop(REOPENED, None):
             self.notices.append(
