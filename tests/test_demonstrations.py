@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.support import BARKING
+from tests.support import BARKING, CHAT
 from tests.test_javascript import in_node
 from ui.state import actions, presets
 from ui.state.demonstration import END, KEEP, demo, own_params
@@ -68,7 +68,8 @@ def test_the_browser_and_the_server_work_out_the_same_links():
 
 
 @pytest.mark.slow
-def test_one_click_brings_a_replaced_text_back_with_its_run(app):
+def test_one_click_brings_a_replaced_text_back_with_its_run(tiny_app):
+    app = tiny_app
     mine = app.open("tokens", prompt="My own words", ids="30").params
     offer = app.page.locator(".replaced")
     for example in (presets.FRANCE, presets.CODE):
@@ -80,6 +81,12 @@ def test_one_click_brings_a_replaced_text_back_with_its_run(app):
     assert app.settled().click("Bring it back").params == mine
     app.type_prompt("My other words")
     assert offer.count() == 0
+
+    turns = [*json.loads(CHAT), {"role": "assistant", "content": "A force."}]
+    chat = app.open("chat", messages=json.dumps(turns), open="raw").params
+    app.click("Replace the chat with the raw text")
+    assert "Your chat “A force.” was replaced" in offer.inner_text()
+    assert app.click("Bring it back").params == chat
 
 
 def test_no_example_button_or_glossary_link_keeps_the_run(screens, tiny):

@@ -13,8 +13,8 @@ ENOUGH = 250  # pixels of a part that is taller than the room above the card
 
 
 @pytest.fixture(scope="module")
-def phone(browser, server):
-    tab = Tab(browser, server.url, **PHONE).open("glossary")
+def phone(browser, tiny_server):
+    tab = Tab(browser, tiny_server.url, **PHONE).open("glossary")
     yield tab
     tab.page.close()
     assert tab.errors == []

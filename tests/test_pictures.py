@@ -240,3 +240,12 @@ def test_without_the_models_every_view_opens_on_a_labelled_recording(screens, ti
         assert (screen.messages, "Recorded from" in screen.all("picture")[0].text) == ([], True)
     tokens, sizes, _ = recorded(RecordedSight).costs
     assert (tokens[1], sizes[1]) == (81, 81 * 2 * 30 * 3 * 64 * 4)  # layers, KV heads, d_head
+
+
+def test_the_answer_stands_below_the_last_question(screens, seeing):
+    turns = [("user", "First?"), ("assistant", "Red."), ("user", "Second?")]
+    messages = json.dumps([{"role": role, "content": text} for role, text in turns])
+    screen = screens("multimodal", model=seeing, pictures="shapes", messages=messages, ids="4015")
+    (field,) = (n.attributes for n in screen.nodes if n.attributes.get("name") == "question")
+    assert field["value"] == "Second?"
+    assert screen.all("exchange")[0].text == "Answer: hypContinue"

@@ -7,8 +7,9 @@ import pytest
 
 from inference import Edits, Sampling
 from inference.analyses.generation import next_draws, sampled_by_other_model
-from pages import MENU
-from tests.support import BARKING, CHAT, SMOL, numbers
+from pages import MENU, PAGES
+from tests.support import BARKING, CHAT, SMOL, mostly_large, numbers
+from tests.test_guides import check_card
 from ui.host.site import Site
 from ui.state.launch import Launch
 from viz.markup import Go, go
@@ -31,7 +32,7 @@ def after_task(screen):
 
 def test_speculation_says_why_an_example_stands_in(screens):
     screen = screens("speculation", prompt="Every word here differs:", passes=2)
-    assert "makes no guess on your text" in text_of(screen, "example")
+    assert "makes no guess on your text" in text_of(screen, "picture")
     assert screen.finding.startswith("On the example, ")
     assert screen.click("Show my text").finding.startswith("2 passes of the model made 2 tokens")
 
@@ -153,3 +154,15 @@ def test_the_chat_leads_to_the_schema(screens, tiny):
 )
 def test_a_direct_link_gets_the_card_for_its_view(screens, tiny, path, view, title):
     assert title in text_of(screens(path, model=tiny, view=view), "guide-card")
+
+
+@pytest.mark.parametrize("path", mostly_large(PAGES, "", "serving", "multimodal"))
+def test_every_view_has_a_card_about_something_on_screen(screens, short_measurements, tiny, path):
+    for view in PAGES[path].view_links:
+        check_card(screens(path, model=tiny, **view))
+
+
+def test_next_skips_a_card_that_has_nothing_to_describe(screens):
+    screen = screens("speculation", prompt="Every word here differs:", passes=2, text="own", card=1)
+    check_card(after := screen.click("Next ›"))
+    assert after.params["view"] == "same"

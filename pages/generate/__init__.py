@@ -72,8 +72,8 @@ def _text(visit: Visit, loop: Loop) -> Node | None:
     text = known.output if known.stop_reason else streamed(tokens)
     is_cut = known.stop_reason == "stop_string"
     cut = el("span.note", " (it ends before the stop string)") if is_cut else None
-    answer = el("p", w.strong("The answer: ", "generated"), el("bdi", text), cut)
-    return el("div.output", w.scrolling(answer, name="The answer")) if tokens else None
+    answer = w.scrolling(el("p", el("bdi", text), cut), name="The answer")
+    return el("div.output", w.strong("The answer: ", "generated"), answer) if tokens else None
 
 
 def _choice(visit: Visit, loop: Loop) -> Node:

@@ -9,6 +9,7 @@ from inference import InputError
 from inference.base.arrays import softmax
 from inference.decoding.sampler import raffle, random_numbers, stages
 from pages.sampler.folds import contenders, settings_of
+from pages.sampler.options import RAFFLE
 from ui.components import widgets as w
 from ui.state.page_visit import Facts, Visit
 from viz.markup import go
@@ -33,6 +34,7 @@ def facts(visit: Visit) -> Facts:
 
     return {
         **{name: fact(name) for name in NAMES},
+        "is_made_up": visit.has(RAFFLE),
         "seed": str(settings.seed),
         "has_own_seed": settings.seed != 0,
         "use_top_k": go(top_k=3) | not_greedy,

@@ -79,8 +79,8 @@ def which_text(visit: Visit, it: Setting) -> Node | None:
         return w.note(restarted) if it.run != visit.run else None
     adopt = actions.use_run(it.run) | go(text=None)
     label = "An example that repeats itself" if it.text == "wins" else "An example: counting"
+    own = w.pill("Show my text", go(text="own", guess=None))
     if it.stands_in:
-        label = f"{it.drafter_name.capitalize()} makes no guess on your text. This is an example."
-    return w.row(
-        w.example_note(label, adopt, "Use it"), w.pill("Show my text", go(text="own", guess=None))
-    )
+        drafter = "Prompt lookup" if it.drafter == LOOKUP else it.drafter_name
+        return w.row(w.note(f"{drafter} makes no guess on your text, so this is an example."), own)
+    return w.row(w.example_note(label, adopt), own)

@@ -26,7 +26,7 @@ def test_generate(page, expected, model, ids):
     close([numbers(share.text)[0] for share in screen.all("share")], 100 * picked, 0.051)
     close(screen.figure("alternatives").data[0].x, chances[2].topk(5).values, 1e-4)
     assert numbers(screen.finding) == [5, 5, len(ids), len(ids) + 4]
-    card = f"Here it is {table['token'][0]}, which had {screen.all('share')[0].text}"
+    card = f"Here it is {table['token'][0]}, to which the model gives {screen.all('share')[0].text}"
     assert card in screen.all("guide-card")[0].text.replace("“", "").replace("”", "")
 
 

@@ -54,7 +54,7 @@ def test_the_prediction_forms_on_an_example_and_the_run_stays(
         assert ("·Paris" in text, numbers(text)[:3]) == (True, [half, drawn[half], settled])
     assert screen.params["prompt"] == "The cat sat on the"
     assert "·Paris" not in screen.click("Show my text").finding
-    assert screen.click("Use this example").params["prompt"] == EXAMPLE
+    assert screen.click("Use it").params["prompt"] == EXAMPLE
 
 
 @pytest.mark.slow

@@ -56,7 +56,7 @@ def test_credit_adds_up_to_the_logit(open_run, model, wanted, centred):
 def test_it_opens_on_a_prediction_that_forms_late(screens, model, open_run, reference, expected):
     screen, theirs = screens("residual", model=model), reference(model)
     assert screen.params["prompt"] == "The cat sat on the"
-    adopted = screen.click("Use this example")
+    adopted = screen.click("Use it")
     assert adopted.finding == screen.finding
     wanted = expected(model, open_run(model, adopted.params["prompt"]).ids)
     norm = theirs.transformer.ln_f if model == GPT2 else theirs.model.norm

@@ -63,7 +63,7 @@ def test_the_formula_is_beside_a_text_that_wins_and_one_that_loses(screens):
     assert "1.12× the speed" in screen.follow({"cost": "0.5"}).finding
     assert "5.00 tokens per pass" in screen.follow({"acceptance": "100%"}).finding
     assert float(rows_of(screen)[2][2]) > 3
-    assert float(rows_of(screen.click("A text where it loses"))[2][2]) < 1.2
+    assert float(rows_of(screen.click("A text that misleads lookup"))[2][2]) < 1.2
     assert "No guess was accepted" in screens("speculation", text="loses").finding
 
 

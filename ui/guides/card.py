@@ -61,10 +61,20 @@ def guide_card(visit: Visit, guides: Guides, page: Page, slide: Slide) -> Node |
             back_to_view = w.pill(labels["show"], _to_card(cards, at, facts))
             return el("div.words", el("p.elsewhere", labels["elsewhere"]), back_to_view)
 
-    back = el("button.pill", labels["back"], go=_to_card(cards, max(0, at - 1), facts))
+    def way_to(indices: range) -> Go | None:
+        """To the first of these cards that can be shown, here or in another view."""
+        for index in indices:
+            way = _to_card(cards, index, facts)
+            stays = visit.shows(way | go(card=visit.options.get("card")))
+            if _has_facts(cards[index], facts) or not stays:
+                return way
+        return None
+
+    earlier, later = way_to(range(at - 1, -1, -1)), way_to(range(at + 1, len(cards)))
+    back = el("button.pill", labels["back"], go=earlier)
     onward = el("button.pill.onward", labels["finish"], data_do="onward")
-    if at + 1 < len(cards):
-        onward = el("button.pill.onward", labels["next"], go=_to_card(cards, at + 1, facts))
+    if later:
+        onward = el("button.pill.onward", labels["next"], go=later)
     counter = labels["counter"].replace("{card}", str(at + 1)).replace("{cards}", str(len(cards)))
     close = el("button", "×", data_do="guides", aria_label=labels["close"], title=labels["close"])
     return el(
@@ -73,7 +83,7 @@ def guide_card(visit: Visit, guides: Guides, page: Page, slide: Slide) -> Node |
         el("div.scrolling", part(visit, body), tabindex=0, role="group", aria_live="polite"),
         el(
             "div.steps",
-            _with_keys(back, "PageUp") if at else el("span"),
+            _with_keys(back, "PageUp") if earlier else el("span"),
             _with_keys(onward, "PageDown"),
         ),
         w.spotlight(card.target, ".tokenwalk:not(.no-guides)"),
@@ -86,18 +96,17 @@ def _card_for_view(visit: Visit, cards: Sequence[Card], slide: Slide, facts: Fac
     """The card that the link names if it describes the open view, and else the first that does."""
     # Another model may have fewer cards, which is no reason for a message.
     named = min(visit.read(CARD), len(cards) - 1)
-    nodes = [slide.picture, *slide.picture.descendants()]
+    nodes = list(el("div", slide.picture, slide.finding, slide.tries).descendants())
     parts = {name for node in nodes for name in node.attributes.get("data-part", "").split()}
     is_live = any("live" in node.attributes for node in nodes)  # the browser names its parts
     open_view = visit.view.name or visit.options.get("view", "")
 
     def misfit(index: int) -> tuple[bool, ...]:
         card = cards[index]
-        needed = _FACT.findall(" ".join((card.title, *card.paragraphs)))
         view = dict(parse_qsl(card.view)).get("view")
         is_for_view = open_view in (view, dict(parse_qsl(card.action)).get("view"))
         return (
-            any(facts.get(name) is None for name in needed),
+            not _has_facts(card, facts),
             bool(view and open_view) and not is_for_view,
             not (is_live or card.target in parts or card.target in _ON_EVERY_PAGE),
             index != named,
@@ -105,6 +114,11 @@ def _card_for_view(visit: Visit, cards: Sequence[Card], slide: Slide, facts: Fac
         )
 
     return min(range(len(cards)), key=misfit)
+
+
+def _has_facts(card: Card, facts: Facts) -> bool:
+    needed = _FACT.findall(" ".join((card.title, *card.paragraphs, card.action)))
+    return all(facts.get(name) is not None for name in needed)
 
 
 def rich_text(text: str, facts: Facts) -> Iterator[Child]:

@@ -39,10 +39,14 @@ function showCardTarget(root) {
   const isDone = Boolean(card.querySelector(".then"))
   const step = [shownPage, counter, view, stage, isDone, Boolean(target)].join() // it may be late
   if (step === shownStep) return
+  // A visitor who has just come to a page should see its title too, where there is room.
+  const keepsTitle = target && card.matches(".guide-card") && !shownStep.startsWith(`${shownPage},`)
   shownStep = step
   const screen = root.firstElementChild
   const roomAbove = (item) => edges(item).top - edges(screen).top - MARGIN
-  screen.scrollTop += roomAbove(card.parentElement)
+  const row = card.parentElement
+  const hidden = Math.max(0, edges(card).bottom - edges(root.querySelector("footer")).top)
+  screen.scrollTop += keepsTitle ? hidden : roomAbove(row)
   if (!target) return
   const covered = Math.max(0, edges(target).bottom + MARGIN - edges(card).top)
   screen.scrollTop += Math.min(covered, roomAbove(target))
