@@ -1,10 +1,9 @@
 """The model, its tokenizer, the sampler, the cache and the analyses that pages draw.
 
-`Workbench().open(Run(prompt="Hello"))` gives a `Walk`, which every function in
-`inference.analyses` takes as its first argument. Importing this package does not import torch.
+`Workbench().open(Run(prompt="Hello"))` gives a `Walk`, which the functions in
+`inference.analyses` take as their first argument. Importing this package does not import torch.
 """
 
-from inference.aliases import Aliases
 from inference.base.errors import InputError
 from inference.run import DEFAULT_MODEL, Draw, Run
 from inference.run.edits import Edits
@@ -23,5 +22,3 @@ __all__ = [
     "Walk",
     "Workbench",
 ]
-
-Aliases(__name__).install()

@@ -67,9 +67,8 @@ def test_negative_indices_count_from_the_end_and_wrong_ones_are_named(walk, call
 
 @pytest.mark.parametrize("positions", [range(-3, 0), range(-1, 2), range(5, 9), range(0, 8, 2)])
 def test_a_range_outside_the_text_is_refused(walk, positions):
-    for analysis in (logits.guesses, logits.logits_at):
-        with pytest.raises(InputError, match="between 0 and 7"):
-            list(analysis(walk, positions))
+    with pytest.raises(InputError, match="between 0 and 7"):
+        logits.guesses(walk, positions)
 
 
 def test_the_wrong_kind_of_layer_is_named(walk):

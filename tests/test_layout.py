@@ -9,7 +9,6 @@ from importlib import import_module
 import grimp
 import pytest
 
-from inference.aliases import MOVED
 from tests.driving import ROOT
 from ui import WEB
 
@@ -22,13 +21,8 @@ def test_imports_point_one_way():
     assert done.returncode == 0, done.stdout.decode()
 
 
-@pytest.mark.parametrize("old", MOVED)
-def test_a_moved_module_is_the_same_under_its_released_name(old):
-    assert import_module(f"inference.{old}") is import_module(f"inference.{MOVED[old]}")
-
-
-def test_the_interface_has_no_import_circle_even_for_types():
-    graph = grimp.build_graph("pages", "ui", "viz", cache_dir=None)
+def test_the_code_has_no_import_circle_even_for_types():
+    graph = grimp.build_graph("inference", "pages", "ui", "viz", cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     assert "ui.lessons.library" in imports["ui.state.page_visit"]  # behind TYPE_CHECKING
     TopologicalSorter(imports).prepare()

@@ -11,13 +11,12 @@ from inference.text.reply import CLOSE, OPEN, ToolCall, reasoning_length, tool_c
 from inference.text.template import has_thinking_switch, ignores_tools, left_out, prompt_text
 from inference.text.token import Token
 
-KINDS = ("template", "typed", "reasoning", "output")
 
 
 @dataclass(frozen=True)
 class Transcript:
     tokens: tuple[Token, ...]
-    kinds: tuple[str, ...]  # one of KINDS for each token
+    kinds: tuple[str, ...]  # for each token: "template", "typed", "reasoning" or "output"
     answer: str  # the reply without its reasoning
     calls: tuple[ToolCall, ...]
     tools_ignored: bool

@@ -32,7 +32,7 @@ class Lookup:
     table_rows: Array  # [row, d_model]
     neighbours: tuple[Token, ...]
     similarity: Array  # [neighbour], cosine
-    square: Array | None = None  # [d_model]: what a square of a picture brings in place of a row
+    square: Array | None  # [d_model]: what a square of a picture brings in place of a row
 
 
 def lookup(walk: Walk, position: int) -> Lookup:

@@ -157,12 +157,6 @@ def guess_standings(walk: Walk, positions: range) -> Tensor:
     return found[:, positions.start : positions.stop]
 
 
-def logits_at(walk: Walk, positions: range) -> Iterator[tuple[int, Array]]:
-    """Each position's whole row of logits, for a program that wants them all."""
-    for start, logits in logits_in_chunks(walk, positions, 64):
-        yield from enumerate(to_numpy(logits), start)
-
-
 def logits_in_chunks(walk: Walk, positions: range, size: int) -> Iterator[tuple[int, Tensor]]:
     """The positions' logits, computed a few at a time: all at once may take gigabytes."""
     check_positions(walk, positions)

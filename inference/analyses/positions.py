@@ -24,9 +24,7 @@ def _keys_before(walk: Walk, layer: int, position: int) -> range:
 class Rotation:
     keys: range
     query: Array  # [d_head], before RoPE
-    query_turned: Array
     key: Array  # [key, d_head], before RoPE
-    key_turned: Array
     value: Array  # [key, d_head]
     frequencies: Array  # [d_head / 2]
     magnitude: float
@@ -53,9 +51,7 @@ def rotation(walk: Walk, layer: int, head: int, position: int) -> Rotation:
     taps, kv_head = walk.trace.replay(layer, keys), walk.info.kv_head(head)
     arrays = to_host_by_name(
         query=taps["q"][head, -1],
-        query_turned=taps.get("q_rope", taps["q"])[head, -1],
         key=taps["k"][kv_head],
-        key_turned=taps.get("k_rope", taps["k"])[kv_head],
         value=taps["v"][kv_head],
         frequencies=rope.frequencies * rotates,
         scores=taps["attn_scores"][head, -1, keys.start : keys.stop],

@@ -36,6 +36,9 @@ class BoundedCache(Generic[K, V]):
         while self._entries and self.nbytes + size > self._budget:
             self.drop(next(iter(self._entries)))
 
+    def raise_budget(self, budget: int) -> None:
+        self._budget = max(self._budget, budget)
+
     def drop(self, key: K) -> None:
         if key in self._entries:
             self.nbytes -= self._entries.pop(key)[1]

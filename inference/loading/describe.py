@@ -52,6 +52,7 @@ def describe(
         stop_ids=tuple(i for i in stop_ids if 0 <= i < vocab_size),
         embedding_scale=model.embedding_scale,
         layers=layers,
+        backend="plain",
         parallel=first.parallel,
         norm_before=not isinstance(first.attention_norm, NoNorm),
         norm_after=isinstance(first.after_attention, Norm),

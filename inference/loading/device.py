@@ -49,6 +49,11 @@ def _compute_on(name: str) -> None:
         raise RuntimeError("it gave a wrong result")
 
 
+def gpu_bytes(device: torch.device) -> int:
+    """The memory that a device has of its own. Apple's GPUs share the computer's."""
+    return torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else 0
+
+
 def is_out_of_memory(error: Exception) -> bool:
     """CUDA has an error of its own for this. Its libraries, MPS and the CPU only say so."""
     phrases = ("out of memory", "can't allocate memory", "_STATUS_ALLOC_FAILED")

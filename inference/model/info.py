@@ -14,7 +14,7 @@ class LayerInfo:
     n_chosen: int
     expert_parameters: int  # of one expert
     active_matrices: int  # parameters that one token is multiplied by
-    rope: bool = False  # whether this layer turns its queries and keys
+    rope: bool  # whether this layer turns its queries and keys
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ class ModelInfo:
     embedding_scale: float
     layers: tuple[LayerInfo, ...]
     base: str | None  # the model under a LoRA adapter
-    backend: str = "plain"  # or "fast"
-    parallel: bool = False  # the FFN reads the stream from before attention added to it
-    norm_before: bool = True  # attention and the FFN read a normed copy of the stream
-    norm_after: bool = False  # what they compute is normed before it is added
-    head_norm: str | None = None  # queries and keys are normed: "each head" or "all heads"
+    backend: str  # "plain" or "fast"
+    parallel: bool  # the FFN reads the stream from before attention added to it
+    norm_before: bool  # attention and the FFN read a normed copy of the stream
+    norm_after: bool  # what they compute is normed before it is added
+    head_norm: str | None  # queries and keys are normed: "each head" or "all heads"
 
     def kv_head(self, head: int) -> int:
         """The KV head that a query head reads."""

@@ -56,6 +56,9 @@ class QuantizedModels:
                 self._kept.put(key, (model, size))
             return model
 
+    def raise_budget(self, budget: int) -> None:
+        self._kept.raise_budget(budget)
+
     def keep_only(self, names: Collection[str]) -> None:
         """A copy holds on to its original's embeddings, so it has to go when that does."""
         for key in list(self._in_use):

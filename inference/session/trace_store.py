@@ -36,6 +36,9 @@ class TraceStore:
     def next_logits(self, model: Transformer, edits: Edits, ids: tuple[int, ...]) -> Tensor:
         return self._covering(model, edits, ids).logits(len(ids) - 1)
 
+    def raise_budget(self, budget: int) -> None:
+        self._traces.raise_budget(budget)
+
     def keep_only(self, models: Sequence[Transformer]) -> None:
         """A trace holds on to its model, so it has to go when the model does."""
         for trace, _ in self._traces.items():

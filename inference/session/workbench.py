@@ -6,7 +6,7 @@ import copy
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
@@ -30,7 +30,6 @@ from inference.text.token import Token
 from inference.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from inference.beyond.guest import Guest
     from inference.loading.checkpoint import Loaded
     from inference.model.trace import Trace
     from inference.model.transformer import Transformer
@@ -58,7 +57,7 @@ class Workbench:
         self.allowed: Collection[str] | None = None  # see ModelFiles
         self.shelf = shelf
         self.traces = self._shared_traces = TraceStore(512 * MB)  # see `Walk.afresh`
-        self.guests: BoundedCache[str, Guest] = BoundedCache(400 * MB, lambda guest: guest.nbytes)
+        self.guests: BoundedCache[str, Any] = BoundedCache(400 * MB, lambda guest: guest.nbytes)
         self.vision = Vision()
         self._tokenizers: BoundedCache[str, Tokenizer] = BoundedCache(500 * MB, lambda t: t.nbytes)
         budget = psutil.virtual_memory().total // 2 if shelf else 0  # a class uses several at once
@@ -119,12 +118,13 @@ class Workbench:
             return known
         progress.report(f"Loading {name}")
         from inference.loading.checkpoint import load
-        from inference.loading.device import pick_device
+        from inference.loading.device import gpu_bytes, pick_device
 
         with turn().exclusively("loading a model"):  # so that each sees the memory really left
             if known := self._known(name):
                 return known
             device = pick_device(self.device, self.cpu_fallback)
+            self._fit_budgets(gpu_bytes(device))
             tokenizer = self._tokenizers.get(name)
             loaded = load(
                 self.files(name), device, self.dtype, cache.nbytes, evict_for, self.backend
@@ -154,6 +154,12 @@ class Workbench:
             return error
         kind = ModelError if isinstance(error, ModelError) else InputError
         return kind(self.shelf.without_paths(str(error)))
+
+    def _fit_budgets(self, gpu_memory: int) -> None:
+        """The budgets suit a laptop. A GPU that has more memory gets more of each."""
+        self._models.raise_budget(gpu_memory // 2)
+        self._quantized.raise_budget(gpu_memory // 8)
+        self._shared_traces.raise_budget(gpu_memory // 8)
 
     def _known(self, name: str) -> Loaded | None:
         return self._models.get(name) or self._drafters.get(name)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from inference.analyses.logits import guesses, logits_at
+from inference.analyses.logits import guesses, logits_in_chunks
 from tests.support import AWKWARD, BARKING, SMOL, TOKEN, close, numbers
 
 
@@ -57,9 +57,9 @@ def test_markup_stays_text_in_charts_tables_and_csv(screens, open_run):
 @pytest.mark.slow
 def test_whole_rows_of_logits_come_by_position(open_run, tiny, expected):
     walk = open_run(tiny, " a b c" * 30)
-    positions, rows = zip(*logits_at(walk, range(3, 80)), strict=True)
-    assert positions == tuple(range(3, 80))
-    close(rows, expected(tiny, walk.ids).logits[0, 3:80], 1e-3)
+    starts, chunks = zip(*logits_in_chunks(walk, range(3, 80), 64), strict=True)
+    assert starts == (3, 67)
+    close([row.tolist() for chunk in chunks for row in chunk], expected(tiny, walk.ids).logits[0, 3:80], 1e-3)
 
 
 @pytest.mark.slow

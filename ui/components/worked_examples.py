@@ -24,10 +24,6 @@ Operand = tuple[str, Array, str]  # name, values, colour
 PLACES = 6  # of the numbers in a table of products
 
 
-def dot(a: Array, b: Array) -> float:
-    return float(a.astype(np.float64) @ b)
-
-
 def product_strips(a: Operand, b: Operand, colour: str) -> list[Node]:
     return [w.vector(*a), w.vector(*b), w.vector("products", a[1] * b[1], colour)]
 
