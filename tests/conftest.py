@@ -2,7 +2,7 @@ import gc
 import os
 import re
 import tempfile
-from functools import cache
+from functools import cache, lru_cache
 from urllib.parse import urlsplit
 
 import psutil
@@ -132,12 +132,15 @@ def tidy_memory():
 
 @pytest.fixture(scope="session")
 def expected(reference):
+    """What transformers computes for these ids. Tests share it, so they must not change it."""
+
     def run(name, ids):
         return reference(name)(
-            torch.tensor([list(ids)]), output_attentions=True, output_hidden_states=True
+            torch.tensor([ids]), output_attentions=True, output_hidden_states=True
         )
 
-    return run
+    kept = lru_cache(32)(run)  # a long text's attention would take hundreds of MB
+    return lambda name, ids: (kept if len(ids) <= 16 else run)(name, tuple(ids))
 
 
 @pytest.fixture(scope="session")

@@ -195,6 +195,7 @@ def test_the_manuals_examples_print_what_it_says(loaded_once, capsys):
     assert "walk" in names
 
 
+@pytest.mark.large
 def test_the_notebook_runs(bench):
     notebook = nbformat.read(ROOT / "examples/follow_one_token.ipynb", 4)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": ROOT}}).execute()

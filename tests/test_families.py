@@ -16,7 +16,7 @@ from inference.session.trace_store import TraceStore
 from inference.session.verify import verify
 from tests.conftest import missing
 from tests.pages.test_experts import routers_of
-from tests.support import BARKING, SMOL, Screens, close
+from tests.support import BARKING, SMOL, Screens, close, mostly_large
 from tests.tiny_models import FAMILIES, HYBRID, TINY, TINY_LLAMA
 from ui.state.presets import GRANITE
 
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("kind", FAMILIES)
-def test_verify_credit_and_bfloat16_on_every_family(family, open_run, kind):
+def test_verify_and_credit_on_every_family(family, open_run, kind):
     walk = open_run(family(kind), BARKING)
     assert all(check.passed for check in verify(walk))
     found = credit(walk, 6, 99)
@@ -32,6 +32,10 @@ def test_verify_credit_and_bfloat16_on_every_family(family, open_run, kind):
     cap = walk.model.logit_cap
     close(cap * np.tanh(found.total / cap) if cap else found.total, found.chosen.logit, 1e-3)
 
+
+@pytest.mark.parametrize("kind", mostly_large(FAMILIES, "gpt2", "gemma3_text", "qwen3_5_moe_text"))
+def test_bfloat16_on_every_family(family, open_run, kind):
+    walk = open_run(family(kind), BARKING)
     small = Workbench("cpu", dtype="bfloat16")
     halved = small.open(walk.run)
     assert halved.info.kv_bytes_per_token * 2 == walk.info.kv_bytes_per_token

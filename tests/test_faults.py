@@ -45,6 +45,7 @@ def test_a_closed_tab_ends_a_long_job_halfway(browser, server):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends signals")
+@pytest.mark.large
 def test_ctrl_c_in_mid_generation_leaves_no_process_and_a_restart_gives_the_same_view(
     tab, make_tiny
 ):

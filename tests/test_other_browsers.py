@@ -16,7 +16,7 @@ from pages import MENU
 from start import GECKODRIVER
 from tests.conftest import missing
 from tests.driving import until
-from tests.support import BARKING
+from tests.support import BARKING, mostly_large
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +86,9 @@ class Window:
         return self.browser.execute_script("return window.errors")
 
 
-@pytest.fixture(scope="module", params=[firefox, webkit], ids=["firefox", "webkit"])
+@pytest.fixture(
+    scope="module", params=mostly_large([firefox, webkit], firefox), ids=["firefox", "webkit"]
+)
 def window(request, server):
     with request.param() as browser:
         browser.set_window_size(1300, 860)

@@ -13,6 +13,7 @@ import pytest
 
 from pages import PAGES
 from tests.driving import ROOT, Server, free_port
+from tests.support import mostly_large
 from tokenwalk import cli
 
 pytestmark = pytest.mark.slow
@@ -31,6 +32,7 @@ def test_no_network_on_first_start(tab, tmp_path, tiny):
     assert "Traceback" not in server.output
 
 
+@pytest.mark.large
 def test_streamlit_run_opens_a_cold_deep_link(tab, bench):
     command = (
         sys.executable,
@@ -78,7 +80,7 @@ def run(*words, cwd):
     return subprocess.run(list(map(str, words)), cwd=cwd, check=True, stdout=subprocess.PIPE).stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", mostly_large(["wheel", "git"], "wheel"))
 def test_installed_outside_the_checkout(tab, tiny, tmp_path, source):
     copy, home, elsewhere = tmp_path / "source", tmp_path / "environment", tmp_path / "else where"
     shutil.copytree(

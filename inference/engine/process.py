@@ -1,5 +1,6 @@
 """The engine's process, seen from outside. It is started again whenever it has died."""
 
+import gc
 import multiprocessing
 import pickle
 import signal
@@ -77,7 +78,10 @@ def _write(outbox: SimpleQueue[bytes], pipe: Connection) -> None:
 
 def _serve(pipe: Connection, options: Options) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the app's to handle
+    gc.disable()  # collecting takes a fifth of the time of this import, and frees almost nothing
     from inference.engine.worker import Worker  # with torch, which the app never imports
 
+    gc.freeze()  # or every full collection would walk through all of torch and transformers
+    gc.enable()
     with suppress(EOFError, OSError):  # the app has gone
         Worker(pipe, options).serve()

@@ -17,7 +17,7 @@ from inference.base.errors import InputError, first_line
 from inference.engine.cores import Cores
 from inference.engine.messages import Ask, Cancel, Kind, Options
 from inference.engine.scheduler import Cancelled, Scheduler, Task
-from inference.loading import checkpoint  # noqa: F401 - imported before the freeze below
+from inference.loading import checkpoint  # noqa: F401 - imported before process.py freezes the heap
 from inference.loading.device import is_lost, is_out_of_memory
 from inference.session.workbench import Workbench
 
@@ -35,7 +35,6 @@ class Worker:
 
     def serve(self) -> None:
         """Until the app has gone, which ends this with an error from the pipe."""
-        gc.freeze()  # or every full collection would walk through all of torch and transformers
         # Torch lets go of the GIL in every operation, and a side thread must hand it back soon.
         sys.setswitchinterval(0.00005)
         busy = False

@@ -1,9 +1,17 @@
 """One focus on the real models, and what transformers computes there."""
 
+from functools import cache
+
 import pytest
 import torch
 
-from tests.support import BARKING, GPT2, HEAD, LAYER, TOKEN
+from tests.support import BARKING, GPT2, HEAD, LAYER, SMOL, TOKEN, mostly_large
+
+
+@pytest.fixture(params=mostly_large([SMOL, GPT2], SMOL), ids=["smollm2", "gpt2"])
+def model(request, bench):
+    """Without --large, GPT-2 is left to the tests of the core and to the sweep of all pages."""
+    return request.param
 
 
 @pytest.fixture
@@ -24,6 +32,11 @@ def wanted(expected, model, ids):
 
 @pytest.fixture
 def inside(reference, model, ids):
+    return _inside(reference, model, ids)
+
+
+@cache
+def _inside(reference, model, ids):
     """What transformers' own modules took and gave in one layer: [token, width]."""
     theirs, seen = reference(model), {}
     if model == GPT2:

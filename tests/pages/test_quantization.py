@@ -63,7 +63,7 @@ def test_an_outlier_spoils_its_neighbours_and_small_blocks_spare_most(screens):
     assert np.abs(small.y - bars.y).mean() < np.abs(dots.y - bars.y).mean() / 2
 
 
-def test_the_whole_model_and_the_fewest_bits_that_keep_the_top_token(screens):
+def test_the_whole_model_at_four_bits(screens):
     screen = screens("quantization", view="model")
     assert (
         "changes from ·window to ·edge. The greedy text first differs at token 1" in screen.finding
@@ -76,7 +76,11 @@ def test_the_whole_model_and_the_fewest_bits_that_keep_the_top_token(screens):
     assert rows_of(adopted) == rows
     assert "21.8%" in str(adopted.follow({}, "logits").figures)
 
-    widths = screen.click("Every width")
+
+@pytest.mark.large
+def test_the_fewest_bits_that_keep_the_top_token(screens):
+    screen = screens("quantization", view="model")
+    rows, widths = rows_of(screen), screen.click("Every width")
     assert widths.finding == "The smallest width that keeps ·window as the top token is 5 bits."
     assert rows_of(widths)[5] == ["4", "57.0 MiB", "·edge", "21.8%", "0.52", rows[1][2]]
 
