@@ -51,13 +51,12 @@ def test_a_finished_starter_passes_and_writes_the_text_of_trace(
     assert [path.name for path in folder.iterdir()] == ["engine.py"]
 
     walk = Model(bench, SMOL).run("Once upon a time")
-    for words, settings in (
-        ([], {"temperature": 0}),
-        (["0.8", "3"], {"temperature": 0.8, "seed": 3}),
-    ):
-        monkeypatch.setattr(sys, "argv", [str(file), "Once upon a time", *words])
+    for temperature in (0, 0.8):
+        options = f"--temperature {temperature} --seed 3 --max-new-tokens 16".split()
+        monkeypatch.setattr(sys, "argv", [str(file), "Once upon a time", *options])
         runpy.run_path(str(file), run_name="__main__")
-        assert capsys.readouterr().out == f"Once upon a time{walk.generate(30, **settings).text}\n"
+        wanted = walk.generate(16, temperature=temperature, seed=3).text
+        assert capsys.readouterr().out == f"Once upon a time{wanted}\n"
 
 
 @pytest.mark.large

@@ -237,6 +237,11 @@ def test_a_changed_input_is_named_with_its_line(check, name, edits, words):
         ("__import__('sys').exit(3)", "line 3 raises SystemExit: 3"),
         ("return softmax(x)", "line 3 raises RecursionError"),
         ("pass", "returns None"),
+        (
+            "import numpy as n; x = n.asarray(x, float); x -= x.max(-1, keepdims=True);"
+            " return n.exp(x) / n.exp(x).sum(-1, keepdims=True)",
+            "line 3 changes the input x",
+        ),
         ("return 'x'", "Expected an array of numbers"),
         ("return x[0]", "expected the shape [2, 2], got [2]"),
     ],

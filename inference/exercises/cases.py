@@ -85,7 +85,12 @@ def qkv(heads: int, kv_heads: int, queries: int, keys: int, d_head: int) -> tupl
 
 
 def small_cases(name: str) -> list[Case]:
-    return [Case(about, tuple(arguments)) for about, *arguments in _SMALL[name]()]
+    """Last comes the first one again in float64, which `np.asarray(x, float)` would not copy."""
+    cases = [Case(about, tuple(arguments)) for about, *arguments in _SMALL[name]()]
+    is_narrow = [getattr(x, "dtype", None) == np.float32 for x in cases[0].arguments]
+    pairs = zip(cases[0].arguments, is_narrow, strict=True)
+    wide = tuple(x.astype(np.float64) if narrow else x for x, narrow in pairs)
+    return cases + [Case(f"{cases[0].about}, in float64", wide)] * any(is_narrow)
 
 
 Listed = Iterator[tuple[Any, ...]]  # each: what the case is about, and then its arguments

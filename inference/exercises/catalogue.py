@@ -121,7 +121,9 @@ def starter(chosen: Collection[str] = NAMES) -> str:
             del lines[stub.lineno - 1 : (stub.end_lineno or 0) + 2]
     text = "".join(lines)
     if not set(FIRST_PART) <= set(chosen):  # then the file cannot write text
-        text = re.sub(r".*python engine.py \".*\n|import sys\n\n", "", text.split("def main(")[0])
+        text = re.sub(
+            r".*python engine.py \".*\n|import argparse\n\n", "", text.split("def main(")[0]
+        )
     if set(chosen) <= set(FIRST_PART):
         text = re.sub(r"# Part 2.*\n+", "", text)
     return text.rstrip() + "\n"

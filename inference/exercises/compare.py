@@ -179,7 +179,7 @@ def picture(name: str, case: Case, got: Output, expected: Output) -> Picture | N
         index = index if is_sparse else (0,) * right.ndim
     *outer, row, column = (0, *index)[-right.ndim :]
     row, column = row - row % MOST_ROWS, column - column % MOST_COLUMNS
-    part = (*outer, slice(row, row + MOST_ROWS), slice(column, column + MOST_COLUMNS))
+    part: Any = (*outer, slice(row, row + MOST_ROWS), slice(column, column + MOST_COLUMNS))
     which = f", {axes[-3] or 'slice'} {outer[0]}" if outer else ""
     return Picture(
         f"{label.capitalize()}{which}, for {case.about}",

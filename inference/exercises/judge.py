@@ -99,7 +99,8 @@ class Judge:
 
     def _changing_line(self, name: str, case: Case) -> str:
         """Call it again, and look at the inputs after each line."""
-        arguments, running, found = fresh(case.arguments), [""], []
+        arguments, running = fresh(case.arguments), [""]
+        found: list[str] = []
 
         def step(frame: FrameType, event: str, _: Any) -> Any:
             if found or not self.submission.wrote(frame):

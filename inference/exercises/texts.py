@@ -60,7 +60,7 @@ def _token(token: Any, vocab: int) -> int:
 def _place(name: str, function: Function) -> tuple[str, Function]:
     """Which of our functions gives way, and to what."""
 
-    def through_pages(x: Array) -> Array:
+    def through_pages(x: Array) -> Any:
         """Store all rows but the last, then the last, as a prefill and a decode step would."""
         rows, count = solution.join_heads(x), x.shape[1] // 4 + 2
         pool, free = np.zeros((count, 4, rows.shape[1]), np.float32), list(range(count))[::-1]
@@ -85,7 +85,7 @@ def _narrowed(value: Any) -> Any:
 
 
 def _rounded(layer: dict[str, Array], quantize: Function) -> dict[str, Array]:
-    def rounded(matrix: Array) -> Array:
+    def rounded(matrix: Array) -> Any:
         integers, scales = quantize(matrix.reshape(-1, 32), 8)
         return np.multiply(integers, np.reshape(scales, (-1, 1)), dtype=np.float32)
 

@@ -24,7 +24,7 @@ Every matrix is [d_out, d_in], so you apply it as `x @ matrix.T`. The arrays are
 passes too, but it is slower, and it creeps in easily: `np.sqrt(64)` is float64, `64**0.5` is not.
 """
 
-import sys
+import argparse
 
 import numpy as np
 
@@ -316,21 +316,29 @@ def paged_cache(pool, table, free, length, rows):
     raise NotImplementedError
 
 
-def main(prompt="Once upon a time", temperature="0", seed="0"):
-    """python engine.py PROMPT [TEMPERATURE] [SEED] writes the same text as `tokenwalk trace`."""
+def main():
+    """Write the same text as `tokenwalk trace` does with these options, using your functions."""
     import tokenwalk  # only for the weights and the tokenizer
 
-    model, randoms = tokenwalk.load_arrays(), np.random.default_rng(int(seed))
+    parser = argparse.ArgumentParser(description=main.__doc__)
+    parser.add_argument("prompt", nargs="?", default="Once upon a time")
+    parser.add_argument("--temperature", type=float, default=0.0)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--max-new-tokens", type=int, default=30, dest="count")
+    given = parser.parse_args()
+    model, randoms = tokenwalk.load_arrays(), np.random.default_rng(given.seed)
+    if not (ids := model.encode(given.prompt)):
+        parser.error("The prompt is empty.")
 
     def choose(logits):
-        return sample(sample_probabilities(logits, float(temperature), 0, 1.0), randoms.random())
+        return sample(sample_probabilities(logits, given.temperature, 0, 1.0), randoms.random())
 
     try:
-        new = cached_generate(model.encode(prompt), model.weights, model.config, 30, choose)
+        new = cached_generate(ids, model.weights, model.config, given.count, choose)
     except NotImplementedError:
-        sys.exit("Part 1 is not finished. To see what is left, run: tokenwalk check engine.py")
-    print(prompt + model.decode(new))
+        parser.error("Part 1 is not finished. To see what is left, run: tokenwalk check engine.py")
+    print(given.prompt + model.decode(new))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -55,23 +55,36 @@ def _first_view(visit: Visit) -> str:
 
 
 def _listing(source: Source, opened: Result) -> Node:
-    def entries(is_first_part: bool) -> Iterator[Node]:
-        for result in source.results:
-            if (result.name in FIRST_PART) == is_first_part:
-                mark, colour = MARKS[result.status]
-                yield el(
-                    "button",
-                    el(f"strong.{colour}", mark, aria_hidden="true"),
-                    result.name,
-                    go=go(exercise=result.name, view=None, hints=None),
-                    aria_label=f"{result.name}: {result.status}",
-                    aria_pressed=str(result.name == opened.name).lower(),
-                    title=result.status,
-                )
+    """The part that holds the open exercise is unfolded."""
 
-    parts = {"An engine": list(entries(True)), "A faster one": list(entries(False))}
-    groups = [(el("h2", title), buttons) for title, buttons in parts.items() if buttons]
-    return el("div.exercises", groups, role="group", aria_label="Exercises")
+    def entry(result: Result) -> Node:
+        mark, colour = MARKS[result.status]
+        return el(
+            "button.exercise",
+            el(f"strong.{colour}", mark, aria_hidden="true"),
+            result.name,
+            go=go(exercise=result.name, view=None, hints=None),
+            aria_label=f"{result.name}: {result.status}",
+            aria_pressed=str(result.name == opened.name).lower(),
+            title=result.status,
+        )
+
+    def part(title: str, is_first: bool) -> Iterator[Node]:
+        own = [result for result in source.results if (result.name in FIRST_PART) == is_first]
+        is_open = (opened.name in FIRST_PART) == is_first
+        if own:
+            passed = sum(result.status == PASSED for result in own)
+            yield el(
+                "button.part",
+                el("b", title),
+                el("span.note", f" {passed} of {len(own)} pass"),
+                go=go(exercise=own[0].name, view=None, hints=None),
+                aria_expanded=str(is_open).lower(),
+            )
+            yield from map(entry, own if is_open else ())
+
+    parts = part("An engine", True), part("A faster one", False)
+    return el("div.exercises", parts, role="group", aria_label="Exercises")
 
 
 def _result(visit: Visit, source: Source, opened: Result) -> Node:
@@ -86,7 +99,9 @@ def _task(visit: Visit, source: Source, opened: Result) -> Node:
     told, hints, count = task(opened.name), HINTS[opened.name], visit.read(HINTS_SHOWN)
     path, _, query = told.view.partition("?")
     see = Go(dict(parse_qsl(query)), path)
-    more = w.pill("Another hint" if count else "Show a hint", go(hints=count + 1))
+    more = w.pill(
+        "Another hint" if count else "Show a hint", go(exercise=opened.name, hints=count + 1)
+    )
     return el(
         "div.stack.task-text",
         w.say(el("b", told.purpose), " ", told.method),
@@ -103,7 +118,9 @@ def _task(visit: Visit, source: Source, opened: Result) -> Node:
 def _finding(opened: Result) -> Node:
     verdict = {PASSED: "passes", FAILED: "fails", NOT_STARTED: "is not started"}[opened.status]
     headline = opened.message.partition("\n")[0] * (opened.status != NOT_STARTED)
-    return w.say(w.strong(f"{opened.name} {verdict}.", MARKS[opened.status][1]), f" {headline}")
+    return w.say(
+        w.named(f"{opened.name} {verdict}.", MARKS[opened.status][1]), f" {headline}".rstrip()
+    )
 
 
 def _tries(source: Source) -> list[Node | None]:

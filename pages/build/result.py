@@ -29,7 +29,9 @@ def picture(result: Result, whose: str, is_checking: bool) -> Node:
 
 def _tensors(shown: Picture, whose: str) -> Node:
     got, right = (np.array(grid, dtype=float) for grid in (shown.got, shown.expected))
-    reach = float(np.nan_to_num(np.abs([got, right])).max()) or 1.0
+    sizes = np.nan_to_num(np.abs([got, right]))
+    usual = np.quantile(sizes, 0.98) if len(got) > 1 else 0  # one outlier would make all else pale
+    reach = float(usual or sizes.max() or 1.0)
     difference = got - right
     largest = digits(float(np.nan_to_num(np.abs(difference)).max()), 2)
     gap = "a gap is NaN or infinite" if np.isnan(difference).any() else f"up to {largest}"
@@ -41,7 +43,7 @@ def _tensors(shown: Picture, whose: str) -> Node:
             ("Difference", gap, difference),
         )
     ]
-    scale = f" Blue is −{digits(reach, 2)}, and red is +{digits(reach, 2)}." * (len(got) > 1)
+    scale = f" Red is positive, and full colour is ±{digits(reach, 2)} or more." * (len(got) > 1)
     return el(
         "div.stack.tensors", w.columns("1fr 1fr 1fr", *cells), w.note(f"{shown.about}.{scale}")
     )
@@ -67,16 +69,15 @@ def _texts(name: str, texts: Texts, whose: str) -> Node:
     def line(label: str, tokens: Sequence[str], problem: str = "", marked: str = "") -> Node:
         text = el(
             "dd",
-            el("span.prompt-text", texts.prompt),
             el("span", _one_line(tokens[:same])),
             el(f"span.{marked}", _one_line(tokens[same:])),
             el("span.note", f" {problem}") if problem else None,
         )
         return el("div", el("dt", label), text)
 
-    how = "sampling with one seed" if name in SAMPLED else "always taking the top token"
+    how = "sampled, with one seed" if name in SAMPLED else "always the top token"
     return w.stack(
-        w.heading("What SmolLM2 writes", how),
+        w.heading(f"SmolLM2 continues “{texts.prompt}”" if texts.prompt else "The text", how),
         el(
             "dl.written",
             line(f"With {whose} code", texts.got, texts.problem, "astray"),
