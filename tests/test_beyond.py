@@ -1,11 +1,10 @@
 """The masked, text-to-text and speech models."""
 
 import base64
-import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import soundfile
 import transformers
 
 from inference import InputError, Run, Workbench
@@ -13,6 +12,7 @@ from inference.analyses import beyond
 from inference.analyses.recordings import REQUEST, SENTENCE, recorded
 from inference.beyond.sound import SAMPLE, read_sound
 from tests.conftest import missing
+from tests.sounds import sine, wav
 from tests.support import Screens, close
 
 pytestmark = pytest.mark.slow
@@ -46,22 +46,26 @@ def test_a_blank_is_filled_as_transformers_pipeline_fills_it(guests):
 
 @pytest.mark.large
 def test_whisper_hears_the_words_in_order(guests):
-    samples, _ = soundfile.read(SAMPLE)
-    stereo = io.BytesIO()
-    soundfile.write(stereo, np.repeat(samples, 3)[:, None].repeat(2, axis=1), 48_000, format="WAV")
-    for sound in (None, base64.b64encode(stereo.getvalue()).decode()):
+    stereo = wav(np.repeat(read_sound(SAMPLE.read_bytes()), 3), 48_000, channels=2)
+    for sound in (None, base64.b64encode(stereo).decode()):
         screen = guests("beyond", view="speech", sound=sound)
-        assert "in the garden" in screen.finding
+        assert "in the garden" in screen.all("exchange")[0].text
         peaks = np.array(screen.figure("each word").data[0].z).argmax(axis=1)[:-1]
         assert peaks.tolist() == sorted(peaks)
 
 
-def test_bad_sounds_name_their_fault():
-    long = io.BytesIO()
-    soundfile.write(long, np.zeros(8000 * 31), 8000, format="FLAC")
-    for data, cause in ((b"words", "not a sound"), (long.getvalue(), "lasts 31.0 s")):
-        with pytest.raises(InputError, match=cause):
-            read_sound(data)
+def test_a_large_upload_survives_a_reload_and_is_never_swapped_for_the_sample(bench, monkeypatch):
+    def listen(_, sound):
+        return replace(recorded(beyond.Heard), text=f"{len(read_sound(sound)) / 16_000} seconds")
+
+    monkeypatch.setattr(beyond, "listen", listen)
+    file = base64.b64encode(wav(sine(25, 48_000), 48_000, channels=2)).decode()
+    screen = Screens(bench)("beyond", view="speech", sound=file)
+    assert len(str(screen.params)) < 300
+    assert "25.0 seconds" in screen.follow({}).reply.screen.text
+    assert "link cannot carry it" in Screens(bench)("beyond", **screen.params).messages[0]
+    (box,) = (x for x in screen.nodes if x.attributes.get("name") == "sound")
+    assert box.attributes["data-most"] == 16 * 2**20
 
 
 @pytest.mark.large
@@ -93,7 +97,7 @@ def test_each_view_opens_on_a_recording_and_fetches_nothing(screens, monkeypatch
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     for view, words in (("masked", "aircraft"), ("translate", "Kinder"), ("speech", "the garden")):
         screen = screens("beyond", view=view)
-        assert (screen.messages, words in screen.finding) == ([], True)
+        assert (screen.messages, words in screen.reply.screen.text) == ([], True)
         assert "Recorded from" in screen.all("picture")[0].text
     assert "a download of about" in screens("beyond", sentence="My own ___.").messages[0]
 

@@ -8,7 +8,8 @@ from transformers import PreTrainedTokenizerFast
 
 from inference import Draw, InputError, Message
 from inference.analyses.chat import transcript
-from inference.run.messages import format_messages, parse_chat, parse_messages
+from inference.run.messages import format_messages, parse_messages
+from inference.session.chat_file import parse_chat
 from inference.text.reply import ToolCall, tool_calls
 from inference.text.token import joined, visible
 from tokenwalk import cli
@@ -75,7 +76,7 @@ def thinker(make_tiny):
 
 
 def test_a_request_body_is_read_whole_and_survives_a_link():
-    chat = parse_chat(json.dumps(BODY))
+    chat, _ = parse_chat(json.dumps(BODY))
     assert (json.loads(chat.tools), chat.notes) == (TOOLS, ())
     assert chat.messages[0] == Message("system", "Be exact.\n\nBe kind.")
     assert chat.messages[2].calls == [{"name": "bus", "arguments": {"line": "12"}}]
@@ -85,12 +86,12 @@ def test_a_request_body_is_read_whole_and_survives_a_link():
 def test_what_a_request_asks_for_in_vain_is_named():
     broken = {"role": "assistant", "tool_calls": [{"name": "bus", "arguments": "{line"}]}
     switches = {"chat_template_kwargs": {"enable_thinking": False}}
-    chat = parse_chat(json.dumps({"messages": [ASK, broken], "top_p": 0.5, **switches}))
+    chat, _ = parse_chat(json.dumps({"messages": [ASK, broken], "top_p": 0.5, **switches}))
     assert chat.thinking == "off"
     assert "message 1 are not a JSON object" in chat.notes[0]
     assert chat.notes[1].endswith('not used: "top_p".')
-    with pytest.raises(InputError, match='part of type "image_url"'):
-        parse_chat(json.dumps([{"role": "user", "content": [{"type": "image_url"}]}]))
+    with pytest.raises(InputError, match='part of type "input_audio"'):
+        parse_chat(json.dumps([{"role": "user", "content": [{"type": "input_audio"}]}]))
 
 
 def test_xml_calls_take_their_types_from_the_tool():

@@ -10,13 +10,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from huggingface_hub import hf_hub_download
 
-from inference import InputError, Run, Workbench
+from inference import InputError, Message, Run, Workbench
 from inference.analyses.tokens import splits
 from inference.base import progress
 from inference.base.errors import ConsentNeededError
 from inference.loading.hub import ModelFiles
 from inference.loading.shelf import Shelf
+from inference.loading.snapshots import cache_folder
 from tests.driving import ROOT
 from tests.tiny_models import change_config
 from tokenwalk import cli
@@ -32,12 +34,14 @@ def hub(monkeypatch, tmp_path):
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            file = self.server.folder / self.path.rpartition("/")[2]
+            *_, revision, name = self.path.split("/")
+            commit = self.server.main if revision == "main" else revision
+            file = self.server.earlier.get(commit, self.server.folder) / name
             body = file.read_bytes() if file.is_file() else b""
             self.server.asked.append(file.name)
             self.send_response(200 if body else self.server.status)
             self.send_header("X-Error-Code", "" if body else self.server.code)
-            self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_header("X-Repo-Commit", commit)
             self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -53,6 +57,7 @@ def hub(monkeypatch, tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     server.folder, server.asked, server.status, server.code = tmp_path / "none", [], 404, ""
+    server.main, server.earlier = "0" * 40, {}  # the folder of each earlier commit
     server.cut = None  # a file whose download breaks off
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(constants, "ENDPOINT", address)
@@ -104,7 +109,7 @@ def test_an_unsupported_model_is_refused_before_its_weights_are_fetched(hub, tin
 def test_the_sizes_are_shown_before_weights_are_downloaded(hub, tiny):
     hub.folder, bench = Path(tiny), Workbench("cpu")
     bench.allowed = {"someone/tiny"}
-    with pytest.raises(ConsentNeededError, match=r"of 14\.2 MB, and needs 14\.2 MB") as asked:
+    with pytest.raises(ConsentNeededError, match=r"of 14\.3 MB, and needs 14\.3 MB") as asked:
         bench.loaded("someone/tiny")
     assert not bench.files("someone/tiny").is_on_disk()
     bench.allowed = {asked.value.key}
@@ -165,6 +170,54 @@ def test_after_fetch_a_class_asks_the_hub_nothing(hub, tiny, capsys):
         assert walk.trace.logits().isfinite().all()
         assert [len(split.tokens) for split in splits(walk, "The cat", TOKENIZERS)] == [2, 2, 2]
     assert hub.asked == []
+
+
+def commit(hub, folder, **fields):
+    """The owner changes the model."""
+    hub.earlier[hub.main] = hub.folder
+    hub.folder, hub.main = shutil.copytree(hub.folder, folder), str(len(hub.earlier)) * 40
+    change_config(hub.folder, **fields)
+
+
+def opened_offline(hub):
+    hub.asked.clear()
+    walk = Workbench("cpu").open(Run("someone/tiny", messages=(Message("user", "Hi"),)))
+    assert (walk.trace.logits().isfinite().all(), hub.asked) == (True, [])
+    return walk.window
+
+
+def test_a_commit_upstream_never_splits_a_model(hub, tiny, tmp_path):
+    hub.folder = Path(tiny)
+    ModelFiles("someone/tiny").tokenizer()
+    commit(hub, tmp_path / "second", max_position_embeddings=200)
+    assert Workbench("cpu").loaded("someone/tiny").info.window == 200
+    commit(hub, tmp_path / "third", max_position_embeddings=100)
+    hf_hub_download("someone/tiny", "config.json")  # another tool moves refs/main
+    assert opened_offline(hub) == 200
+    for file in os.listdir(tiny):
+        hf_hub_download("someone/tiny", file)
+    ModelFiles("someone/tiny").tokenizer()
+    assert opened_offline(hub) == 100
+
+
+def test_another_branch_is_not_taken_for_the_model(hub, tiny):
+    hub.folder = Path(tiny)
+    for file in os.listdir(tiny):
+        hf_hub_download("someone/tiny", file, revision="a" * 40)
+    (refs := cache_folder("someone/tiny") / "refs").mkdir(exist_ok=True)
+    (refs / "step1000").write_text("a" * 40)
+    assert ModelFiles("someone/tiny").weights().name == hub.main
+
+
+@pytest.mark.parametrize("cached", [[], ["config.json", "model.safetensors"]])
+def test_fetch_completes_what_another_tool_has_cached(hub, tiny, tmp_path, monkeypatch, cached):
+    monkeypatch.setattr("ui.state.presets.TOKENIZERS", ())
+    hub.folder = Path(tiny)
+    for file in ("tokenizer.json", *cached):
+        hf_hub_download("someone/tiny", file)
+    commit(hub, tmp_path / "second", max_position_embeddings=200)
+    assert cli.main(["fetch", "--model", "someone/tiny", "--no-beyond"]) == 0
+    assert opened_offline(hub) == (300 if cached else 200)
 
 
 def test_fetch_goes_on_past_a_failure_and_says_which(hub, capsys):

@@ -7,6 +7,7 @@ import struct
 import zlib
 
 import numpy as np
+import peft
 import pytest
 import torch
 import transformers
@@ -119,6 +120,43 @@ def test_the_command_takes_a_picture(seeing, processor, tmp_path, capsys):
     assert cli.main([*words, "--image", str(tmp_path / "none.png")]) == 2
 
 
+def test_a_chat_brings_its_pictures_in_any_turn(seeing, processor, screens):
+    def parts(text, count=0):
+        return [{"type": "image"}] * count + [{"type": "text", "text": text}]
+
+    turns = [("user", "Hello", 0), ("assistant", "Yes?", 0), ("user", QUESTION, 1)]
+    chat = [{"role": role, "content": parts(text, count)} for role, text, count in turns]
+    text = processor.apply_chat_template(chat, add_generation_prompt=True)
+    wanted = processor(text=text, images=[photo()]).input_ids[0]
+    images = [base64.b64encode(saved(photo(), "PNG")).decode()]
+    ollama = [{"role": x, "content": text, "images": images * n} for x, text, n in turns]
+    assert tokenwalk.load(seeing).run(messages=ollama).ids == list(wanted)
+    file = base64.b64encode(json.dumps(ollama).encode()).decode()
+    assert f"reads {len(wanted)} " in screens("chat", model=seeing, messages_file=file).finding
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target_modules": ["q_proj", "proj"], "use_dora": True},
+        {"target_modules": r".*vision_model.*v_proj", "modules_to_save": ["connector"]},
+    ],
+)
+def test_an_adapter_changes_the_vision_encoder_too(seeing, processor, tmp_path, options):
+    torch.manual_seed(1)
+    base = transformers.Idefics3ForConditionalGeneration.from_pretrained(seeing)
+    model = peft.get_peft_model(base, peft.LoraConfig(r=2, **options))
+    for parameter in filter(lambda x: x.requires_grad, model.parameters()):
+        parameter.data += 0.2 * torch.randn_like(parameter)
+    model.save_pretrained(tmp_path)
+    processor.tokenizer.save_pretrained(tmp_path)
+    walk = tokenwalk.load(tmp_path).run(QUESTION, images=[photo()])
+    pixels = processor.image_processor([photo()], return_tensors="pt").pixel_values
+    wanted = model.eval()(input_ids=torch.tensor([walk.ids]), pixel_values=pixels).logits
+    close(walk.logits, wanted[0].detach(), 2e-3)
+
+
 def test_a_model_of_text_refuses_a_picture(tiny):
     with pytest.raises(InputError, match="picture"):
         _ = tokenwalk.load(tiny).run("Look", images=[photo()]).logits
@@ -133,10 +171,11 @@ def test_the_recording_is_what_the_real_model_gives(processor):
     assert pictures.answer(walk) == kept.answers[0]
 
 
-def turned():
+def turned(kind="JPEG", damage=lambda exif: exif):
     exif = Image.Exif()
     exif[0x0112] = 6  # a phone held upright
-    return saved(photo().rotate(90, expand=True), "JPEG", exif=exif, quality=95)
+    exif[0x0131] = "camera"
+    return saved(photo().rotate(90, expand=True), kind, exif=damage(exif.tobytes()), quality=95)
 
 
 def transparent():
@@ -147,6 +186,12 @@ def transparent():
 
 AS_PEOPLE_SAVE_THEM = {
     "turned": turned,
+    "turned heic": lambda: turned("HEIF"),
+    "turned avif": lambda: turned("AVIF"),
+    "a tag of the wrong type": lambda: turned(damage=lambda x: x.replace(b"\1\x31", b"\1\x1a")),
+    "jpeg with bad exif": lambda: saved(photo(), "JPEG", exif=b"Exif\0\0none", quality=95),
+    "png with bad exif": lambda: saved(photo(), "PNG", exif=b"Exif\0\0none of it"),
+    "webp with bad exif": lambda: saved(photo(), "WEBP", exif=b"MM\0*\0", lossless=True),
     "transparent png": lambda: saved(transparent(), "PNG"),
     "transparent webp": lambda: saved(transparent(), "WEBP", lossless=True),
     "palette": lambda: saved(photo().convert("P"), "PNG"),
@@ -159,6 +204,12 @@ AS_PEOPLE_SAVE_THEM = {
 def test_a_picture_is_the_same_however_it_was_saved(kind):
     found = np.asarray(tile(read_picture(AS_PEOPLE_SAVE_THEM[kind]())), float)
     assert np.abs(found - np.asarray(photo().resize((512, 512)))).mean() < 2
+
+
+def test_a_photo_of_64_megapixels_opens():
+    grey = photo().convert("L")
+    found = tile(read_picture(saved(grey.resize((9248, 6936), Image.Resampling.NEAREST), "JPEG")))
+    assert np.abs(np.asarray(found, float)[..., 0] - np.asarray(grey.resize((512, 512)))).mean() < 2
 
 
 @pytest.mark.parametrize("bits", [8, 16])
@@ -178,11 +229,11 @@ def claiming(side):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: b"", "not a PNG, JPEG or WebP"),
-        (lambda: saved(photo(), "TIFF"), "not a PNG, JPEG or WebP"),
+        (lambda: b"", "not a PNG, JPEG, WebP, HEIC or AVIF"),
+        (lambda: saved(photo(), "TIFF"), "not a PNG, JPEG, WebP, HEIC or AVIF"),
         (lambda: saved(photo(), "PNG")[:200], "cut short"),
-        (lambda: claiming(9000), "64,000,000"),
-        (lambda: claiming(100_000), "64,000,000"),
+        (lambda: claiming(9000), "80,000,000"),
+        (lambda: claiming(100_000), "80,000,000"),
         (lambda: bytes(17 * 2**20), "16 MB"),
     ],
 )

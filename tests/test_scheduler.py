@@ -12,7 +12,7 @@ from inference.decoding import grammar
 from inference.decoding.generation import generate
 from inference.engine import scheduler as scheduling
 from inference.engine.scheduler import Cancelled, Scheduler
-from inference.loading import checkpoint
+from inference.loading import weights
 from inference.model.trace import feed_together
 
 pytestmark = pytest.mark.slow
@@ -122,9 +122,7 @@ def test_a_short_request_overtakes_a_long_prefill(room, roomy, monkeypatch):
     assert results["short"] < 1000
 
 
-@pytest.mark.parametrize(
-    ("module", "slow_call"), [(grammar, "read_schema"), (checkpoint, "_read_weights")]
-)
+@pytest.mark.parametrize(("module", "slow_call"), [(grammar, "read_schema"), (weights, "_read")])
 def test_a_schema_or_a_model_that_takes_long_holds_up_nobody(
     room, tiny, roomy, open_run, monkeypatch, module, slow_call
 ):

@@ -1,11 +1,9 @@
 """Sound as tokens, against transformers' own Mimi."""
 
 import base64
-import io
 
 import numpy as np
 import pytest
-import soundfile
 import torch
 import transformers
 
@@ -13,16 +11,15 @@ from inference import InputError, Run, Workbench
 from inference.analyses import sound_tokens
 from inference.analyses.recordings import recorded
 from inference.analyses.sound_tokens import CODEC, RATE, Coded, tokenize_sound
-from inference.beyond.sound import SAMPLE, read_sound
+from inference.beyond.sound import SAMPLE, read_sound, write_sound
+from tests.sounds import encoded, sine, wav
 from tests.support import Screens, close
 
 pytestmark = pytest.mark.slow
 
 
-def tone(seconds, rate=RATE, channels=1, kind="WAV"):
-    wave, file = 0.5 * np.sin(2 * np.pi * 440 * np.arange(int(seconds * rate)) / rate), io.BytesIO()
-    soundfile.write(file, np.tile(wave[:, None], channels), rate, format=kind)
-    return file.getvalue()
+def tone(seconds):
+    return wav(sine(seconds, RATE), RATE)
 
 
 @pytest.fixture(scope="module")
@@ -81,14 +78,44 @@ def test_an_upload_shows_in_every_view_and_a_long_one_leaves_it(bench, codec, mo
     assert "link cannot carry it" in Screens(bench)("multimodal", **screen.params).messages[0]
 
 
-@pytest.mark.parametrize("kind", ["WAV", "FLAC", "OGG", "MP3"])
-def test_a_sound_keeps_its_pitch_in_any_format(kind):
-    samples = read_sound(tone(1, 44_100, 2, kind), RATE)
-    close(np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples), 440, 1)
+NOISE_THEN_TONE = np.r_[np.random.default_rng(0).uniform(-0.4, 0.4, 48_000), sine(3, 48_000)]
+LATIN_TAG = b"LIST\x10\0\0\0INFOINAM\4\0\0\0\xe9t\xe9\0"
+AS_PEOPLE_HAVE_THEM = {
+    "stereo WAV": lambda x: wav(x, 48_000, 2),
+    "WAV with a Latin-1 tag": lambda x: wav(x, 48_000) + LATIN_TAG,
+    "FLAC": lambda x: encoded(x, "flac", "flac"),
+    "streamed FLAC": lambda x: encoded(x, "flac", "flac", streamed=True),
+    "Ogg": lambda x: encoded(x, "ogg", "libopus"),
+    "MP3": lambda x: encoded(x, "mp3", "mp3"),
+    "MP3 with a tag at its end": lambda x: encoded(x, "mp3", "mp3") + b"TAG" + bytes(125),
+    "MP3 of variable rate, with no length": lambda x: encoded(x, "mp3", "mp3", True, abr="1"),
+    "voice memo": lambda x: encoded(x, "ipod", "aac"),
+    "browser recording": lambda x: encoded(x, "webm", "libopus", streamed=True),
+    "our own FLAC": lambda x: write_sound(x, 48_000, "flac"),
+    "our own MP3": lambda x: write_sound(x, 48_000, "mp3"),
+}
 
 
-def test_the_duration_is_checked_before_anything_is_decoded(monkeypatch):
-    data = tone(31, 8000, kind="FLAC")
-    monkeypatch.delattr(soundfile.SoundFile, "read")
-    with pytest.raises(InputError, match=r"lasts 31\.0 s"):
-        read_sound(data)
+@pytest.mark.parametrize("kind", AS_PEOPLE_HAVE_THEM)
+def test_a_sound_keeps_its_length_pitch_and_loudness_in_any_format(kind):
+    samples = read_sound(AS_PEOPLE_HAVE_THEM[kind](NOISE_THEN_TONE), RATE, longest=4)
+    close(len(samples) / RATE, 4, 0.06)
+    second = samples[2 * RATE : 3 * RATE]
+    close(np.abs(np.fft.rfft(second)).argmax(), 440, 1)
+    close(second.std(), 0.5 / 2**0.5, 0.03)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: b"", "not a sound"),
+        (lambda: b"words", "not a sound"),
+        (lambda: b"ffconcat version 1.0\nfile other.wav\n", "not a sound"),
+        (lambda: tone(0), r"lasts 0\.00 s"),
+        (lambda: encoded(np.zeros(31 * 48_000), "flac", "flac", True), "lasts more than 30 s"),
+        (lambda: bytes(17 * 2**20), "16 MB"),
+    ],
+)
+def test_a_bad_sound_is_refused_with_its_cause(make, cause):
+    with pytest.raises(InputError, match=cause):
+        read_sound(make())

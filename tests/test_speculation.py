@@ -163,10 +163,23 @@ def test_sampled_output_has_the_targets_distribution(
     assert chi_squared < 26.1  # passed 999 times in 1,000, with at most 8 degrees of freedom
 
 
+def test_a_drafter_may_have_a_few_tokens_more_or_fewer(bench, tiny, tmp_path):
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(tiny)
+    tokenizer.add_tokens([f"<new{i}>" for i in range(12)])
+    larger = tiny_model(tmp_path, tokenizer, "llama", vocab_size=len(tokenizer))
+    for target, drafter in ((larger, tiny), (tiny, larger)):
+        walk = bench.open(Run(target, "One<new11> two", sampling=Sampling(temperature=0)))
+        done, ids = speculative_draws(walk, 6, drafter), list(walk.ids)
+        assert done.drafted > 0
+        for draw in done.draws:
+            assert draw.token == walk.next_logits(ids).argmax()
+            ids.append(draw.token)
+
+
 def test_what_cannot_work_is_refused_by_name(bench, tiny, tmp_path):
     walk = bench.open(Run(tiny))
     other = tiny_model(tmp_path, bench.tokenizer(GPT2).wrapped, "llama")
-    with pytest.raises(InputError, match="because its vocabulary is different"):
+    with pytest.raises(InputError, match=r"vocabulary is different.*For example, 0 is"):
         speculative_draws(walk, 4, other)
     with pytest.raises(InputError, match="needs the causal mask"):
         speculative_draws(walk.but(edits=Edits(no_mask=True)), 4)

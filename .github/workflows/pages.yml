@@ -4,7 +4,7 @@ name: Publish
 on:
   workflow_dispatch:
   push:
-    tags: ["v*"]
+    branches: [main]  # by default, GitHub lets only the default branch deploy to Pages
 
 permissions:
   contents: read

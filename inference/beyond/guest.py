@@ -44,13 +44,13 @@ def guest(
     progress.report(f"Loading {name}")
     import transformers
 
-    from inference.loading.checkpoint import read_weights
     from inference.loading.device import pick_device
+    from inference.loading.weights import read_weights
 
+    folder = files.weights()
     for file in (CONFIG, *more_files):
         files.need(file)
     tokenizer = walk.bench.tokenizer(name).wrapped if has_tokenizer else None
-    folder = files.weights()
     model = read_weights(getattr(transformers, kind), name, folder, dtype="float32")
     device = pick_device(walk.bench.device, walk.bench.cpu_fallback)
     return walk.bench.guests.put(name, Guest(model.to(device), tokenizer, folder))

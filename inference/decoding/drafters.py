@@ -35,7 +35,7 @@ def after_match(text: Sequence[int]) -> int | None:
 
 @dataclass(frozen=True)
 class SmallModel:
-    """A second model with the same vocabulary. It draws with the run's own sampler settings."""
+    """A second model whose ids mean the same. It draws with the run's own sampler settings."""
 
     model: Decoder
     window: int
@@ -43,8 +43,7 @@ class SmallModel:
 
     def __call__(self, walk: OpenRun, count: int, random: Random) -> list[Guess]:
         guesses: list[Guess] = []
-        while len(guesses) < count and self.can_read(walk.ids) and not stop_reason(walk):
-            ids = tuple(map(int, walk.ids))  # a picture's vectors are for the target alone
+        while len(guesses) < count and (ids := self.readable(walk.ids)) and not stop_reason(walk):
             logits = self.model.last_logits(ids, 1)[0, : walk.info.vocab_size]
             missing = walk.info.vocab_size - len(logits)
             q = distribution(walk, np.pad(logits, (0, missing), constant_values=-np.inf))
@@ -52,5 +51,7 @@ class SmallModel:
             walk = followed_by(walk, guesses[-1].token)
         return guesses
 
-    def can_read(self, ids: Sequence[int]) -> bool:
-        return len(ids) <= self.window and max(ids) < self.vocab_size
+    def readable(self, ids: Sequence[int]) -> tuple[int, ...]:
+        """As plain numbers, without the target's added tokens. Empty if the text is too long."""
+        known = tuple(int(token) for token in ids if token < self.vocab_size)
+        return known if len(known) <= self.window else ()

@@ -50,6 +50,6 @@ def family_of(model_type: object) -> Family:
     if not isinstance(model_type, str) or model_type not in FAMILIES:
         raise ModelError(
             f"The architecture {quoted(model_type)} is not supported. "
-            f"Tokenwalk runs these: {', '.join(FAMILIES)}."
+            f"Tokenwalk runs these values of model_type: {', '.join(FAMILIES)}."
         )
     return FAMILIES[model_type]

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ from torch import Tensor
 from inference.base.commands import command
 from inference.base.errors import ModelError, first_line
 from inference.loading.device import is_out_of_memory
-from inference.loading.hub import ADAPTER_WEIGHTS
+from inference.loading.snapshots import ADAPTER_WEIGHTS
+from inference.loading.weights import FOR_PICTURES
 
 PREFIX = "base_model.model."
 UNSUPPORTED = {
@@ -22,13 +23,46 @@ UNSUPPORTED = {
     "layer_replication": "it adds layers to the model",
     "arrow_config": "it chooses between several adapters for each token",
 }
-_FOR_IMAGES = re.compile(r"\b(visual|vision_tower|vision_model|multi_modal_projector)\.")
 _HEAD = re.compile(r"^.*?\b(lm_head|embed_out)\b")
 Weights = dict[str, Tensor]  # by name, without PREFIX
 
 
-def attach(checkpoint: Any, name: str, folder: Path) -> Any:
-    """Put the adapter's matrices beside the checkpoint's own, in place. Returns peft's wrapper."""
+def attach(checkpoint: Any, name: str, folder: Path, has_encoder: bool = False) -> Any:
+    """Put the adapter's matrices beside the checkpoint's own, in place. Returns peft's wrapper.
+
+    That is None for an adapter that changes only the vision encoder, if the model `has_encoder`.
+    """
+    config, weights, for_pictures = _read(name, folder)
+    if not weights and for_pictures and has_encoder:
+        return None
+    with _refusing(name):
+        if not weights:
+            raise ValueError("it holds no weights for the text model")
+        weights = _renamed(weights, config, checkpoint)
+        _resize_vocabulary(checkpoint, weights)
+        return _wrap(checkpoint, config, weights)
+
+
+def merge_into_encoder(encoder: Any, name: str, folder: Path) -> None:
+    """The adapter's weights for pictures: low-rank pairs, and tensors that it replaces whole."""
+
+    def ours(key: str) -> str:
+        return re.sub(rf"^.*?(?={FOR_PICTURES})", "", key, count=1)
+
+    config, _, weights = _read(name, folder)
+    pairs = {key: x for key, x in weights.items() if ".lora_" in key}
+    whole = {ours(k).replace(".base_layer", ""): x for k, x in weights.items() if k not in pairs}
+    with _refusing(name):
+        if surplus := encoder.load_state_dict(whole, strict=False).unexpected_keys:
+            raise ValueError(f"the base model has no place for {surplus[0]}")
+        if pairs:
+            config.modules_to_save = config.trainable_token_indices = None
+            config.ensure_weight_tying = False
+            _wrap(encoder, config, _retargeted(pairs, config, ours)).merge_and_unload()
+
+
+def _read(name: str, folder: Path) -> tuple[Any, Weights, Weights]:
+    """The config, the weights for the text model, and those for pictures."""
     try:
         import peft
     except ImportError:
@@ -38,19 +72,21 @@ def attach(checkpoint: Any, name: str, folder: Path) -> Any:
     with _refusing(name):
         config: Any = peft.LoraConfig.from_pretrained(str(folder))
         _check(config)
-        stored = load_file(folder / ADAPTER_WEIGHTS)
-        weights = {
-            k.removeprefix(PREFIX): x for k, x in stored.items() if not _FOR_IMAGES.search(k)
-        }
-        _check_weights(weights)
-        weights = _renamed(weights, config, checkpoint)
-        _resize_vocabulary(checkpoint, weights)
-        config.inference_mode = True
-        wrapped = peft.PeftModel(checkpoint, config)
-        report = peft.set_peft_model_state_dict(
-            wrapped, {PREFIX + k: x for k, x in weights.items()}
-        )
-        _check_all_loaded(wrapped, report)
+        stored = {k.removeprefix(PREFIX): x for k, x in load_file(folder / ADAPTER_WEIGHTS).items()}
+        for key, tensor in stored.items():
+            if not tensor.isfinite().all():
+                raise ValueError(f"{key} holds values that are not numbers")
+    for_pictures = {key: x for key, x in stored.items() if re.search(FOR_PICTURES, key)}
+    return config, {key: x for key, x in stored.items() if key not in for_pictures}, for_pictures
+
+
+def _wrap(model: Any, config: Any, weights: Weights) -> Any:
+    import peft
+
+    config.inference_mode = True
+    wrapped = peft.PeftModel(model, config)
+    report = peft.set_peft_model_state_dict(wrapped, {PREFIX + k: x for k, x in weights.items()})
+    _check_all_loaded(wrapped, report)
     return wrapped.eval().requires_grad_(False)
 
 
@@ -90,21 +126,8 @@ def _check(config: Any) -> None:
         raise ValueError(f"it needs revision {config.revision} of its base model, and not main")
 
 
-def _check_weights(weights: Weights) -> None:
-    if not weights:
-        raise ValueError("it holds no weights for the text model")
-    for key, tensor in weights.items():
-        if not tensor.isfinite().all():
-            raise ValueError(f"{key} holds values that are not numbers")
-
-
 def _renamed(weights: Weights, config: Any, checkpoint: Any) -> Weights:
-    """An adapter trained on the bare model, or on a multimodal one, has other names for its parts.
-
-    Its config is changed to match: it then names each matrix, with that matrix's rank and alpha.
-    """
-    from peft.utils.other import get_pattern_key
-
+    """An adapter trained on the bare model, or on a multimodal one, names its parts otherwise."""
     parts = "|".join(name for name, _ in checkpoint.base_model.named_children())
     body = re.compile(rf"^(?:\w+\.)*?(?=(?:{parts})\b)")
 
@@ -113,8 +136,14 @@ def _renamed(weights: Weights, config: Any, checkpoint: Any) -> Weights:
             return _HEAD.sub("lm_head", key)
         return body.sub(f"{checkpoint.base_model_prefix}.", key)
 
-    if all(ours(key) == key for key in weights):
-        return weights
+    is_ours = all(ours(key) == key for key in weights)
+    return weights if is_ours else _retargeted(weights, config, ours)
+
+
+def _retargeted(weights: Weights, config: Any, ours: Callable[[str], str]) -> Weights:
+    """Under our names. The config then names each matrix, with that matrix's rank and alpha."""
+    from peft.utils.other import get_pattern_key
+
     targets = {key.partition(".lora_")[0] for key in weights if ".lora_" in key}
     if not config.target_parameters:
         config.target_modules = {ours(target) for target in targets}

@@ -12,26 +12,26 @@ import transformers
 
 from inference.backends import fast_model
 from inference.base import progress
-from inference.base.commands import command
-from inference.base.errors import ConsentNeededError, InputError, ModelError, first_line
+from inference.base.errors import ConsentNeededError, InputError, ModelError, quoted
 from inference.base.reading import parse_json, read_file
 from inference.base.scheduling import turn
 from inference.base.units import decimal_bytes
 from inference.families import family_of, gemma3, idefics3, phi3
 from inference.loading import adapter
 from inference.loading.config import text_config
+from inference.loading.config_faults import check_runnable
 from inference.loading.describe import describe
-from inference.loading.device import is_out_of_memory
 from inference.loading.hub import CONFIG, ModelFiles, download_key
 from inference.loading.memory import (
-    BUILDING,
     check_fits,
     count_parameters,
     free_bytes,
     hand_back_memory,
 )
+from inference.loading.weights import read_weights
 from inference.model.info import ModelInfo
 from inference.model.transformer import Transformer
+from inference.text.picture_marks import picture_shapes
 from inference.text.tokenizer import eos_id
 
 CPU = torch.device("cpu")
@@ -95,7 +95,7 @@ def fetch(
     What we cannot run, or cannot hold, is refused before any weights are downloaded.
     """
     base = files.base()
-    config = read_config(base)
+    config, described = read_config(base), base.config()
     needed = check_fits(files.name, count_parameters(config), dtype, free_bytes(device) + held)
     if not base.may_download():
         size = base.download_size()
@@ -105,7 +105,10 @@ def fetch(
             f"and needs {decimal_bytes(needed)} of memory.",
         )
     files.tokenizer_folder()
-    return config, base.weights(), needed
+    check_unquantized(base)
+    if (folder := base.weights()) != described and base.config() != described:
+        return fetch(files, device, dtype, held)  # the hub has a newer commit than that config's
+    return config, folder, needed
 
 
 def read_config(files: ModelFiles) -> Any:
@@ -115,8 +118,9 @@ def read_config(files: ModelFiles) -> Any:
         if isinstance(fields, dict) and "model_type" in fields:
             family = family_of(fields["model_type"])
             if fields.get("quantization_config"):
-                raise ModelError("The config option quantization_config is not supported.")
+                raise _quantized("quantization_config", fields["quantization_config"])
         config = text_config(text)
+        check_runnable(config)
     except InputError as error:
         raise ModelError(f"Cannot run {files.name}. {error}") from None
     family.check(config)
@@ -125,60 +129,35 @@ def read_config(files: ModelFiles) -> Any:
     return config
 
 
+def check_unquantized(files: ModelFiles) -> None:
+    """NVIDIA's tools say so only in a file of their own."""
+    if file := files.quantization_file():
+        fields = parse_json(read_file(file), file.name)
+        how = fields.get("quantization", fields) if isinstance(fields, dict) else None
+        raise ModelError(f"Cannot run {files.name}. {_quantized(file.name, how)}")
+
+
+def _quantized(where: str, fields: Any) -> ModelError:
+    keys = ("quant_algo", "quant_method", "kv_cache_quant_algo") if isinstance(fields, dict) else ()
+    kind = next((f" as {quoted(fields[key])}" for key in keys if fields.get(key)), "")
+    return ModelError(
+        f"Its {where} says that it is quantized{kind}, which is not supported. Use the original"
+        " model. To see that model quantized, choose the weights q8_0 or q4_0."
+    )
+
+
 def _read(files: ModelFiles, config: Any, folder: Path, dtype: str, merged: bool = True) -> Any:
     checkpoint = read_weights(
         transformers.AutoModelForCausalLM,
         files.base().name,
         folder,
         config=config,
-        key_mapping=TEXT_KEYS.get(config.model_type),
+        renamed=TEXT_KEYS.get(config.model_type),
         dtype=dtype,
         experts_implementation="eager",
     )
     if files.base() is files:
         return checkpoint
-    wrapped = adapter.attach(checkpoint, files.name, files.adapter())
-    return adapter.merge(wrapped, files.name) if merged else checkpoint
-
-
-def read_weights(auto: Any, name: str, folder: Path, **options: Any) -> Any:
-    """For any other dtype, `transformers` changes torch's default, which all threads share."""
-    read = partial(_read_weights, auto, name, folder, **options)
-    with turn().exclusively(BUILDING):
-        return turn().aside(read) if options.get("dtype") == "float32" else read()
-
-
-def _read_weights(auto: Any, name: str, folder: Path, **options: Any) -> Any:
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    try:
-        checkpoint, report = auto.from_pretrained(
-            folder,
-            attn_implementation="eager",
-            use_safetensors=True,
-            trust_remote_code=False,
-            local_files_only=True,
-            output_loading_info=True,
-            **options,
-        )
-    except Exception as error:  # safetensors and transformers raise many kinds
-        if is_out_of_memory(error):
-            raise
-        raise ModelError(
-            f"The weights of {name} are damaged or do not fit its config: {first_line(error)}"
-            + _remedy(name, folder)
-        ) from None
-    if missing := sorted(report["missing_keys"]):  # transformers would fill them with noise
-        raise ModelError(f"The weights of {name} lack {len(missing)} tensors: {missing[0]}…")
-    for part, weight in checkpoint.requires_grad_(False).named_parameters():
-        if weight.numel() and not all(extreme.isfinite() for extreme in weight.aminmax()):
-            raise ModelError(
-                f"The weights of {name} are damaged: {part} holds values that are not numbers."
-                + _remedy(name, folder)
-            )
-    return checkpoint
-
-
-def _remedy(name: str, folder: Path) -> str:
-    is_cached = folder.parent.name == "snapshots"
-    removal = command("hf", "cache", "rm", f"model/{name}")
-    return f" To download them afresh, first run: {removal}" * is_cached
+    has_encoder = picture_shapes(folder / CONFIG) is not None
+    wrapped = adapter.attach(checkpoint, files.name, files.adapter(), has_encoder)
+    return adapter.merge(wrapped, files.name) if wrapped and merged else checkpoint

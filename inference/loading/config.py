@@ -7,6 +7,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 from inference.base.errors import InputError, quoted
 from inference.base.reading import parse_json
+from inference.loading.config_faults import refusal
 
 CORE_SIZES = {  # name in transformers: (what people call it, the most we will build)
     "num_hidden_layers": ("layers", 1024),
@@ -37,7 +38,7 @@ def text_config(text: str) -> Any:
     try:
         return kind.from_dict(fields | {"model_type": kind.model_type})
     except Exception as error:  # each config class validates in its own way
-        raise InputError(f"The config is not valid: {' '.join(str(error).split())[:300]}") from None
+        raise refusal(kind, fields, error) from None
 
 
 def text_fields(config: dict[str, Any]) -> dict[str, Any]:

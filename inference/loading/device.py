@@ -7,6 +7,18 @@ import torch
 from inference.base.errors import InputError, first_line, quoted
 
 FAULTS: dict[str, str] = {}  # by device that `auto` has tried: why it failed, or nothing
+_NO_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "cannot allocate memory",
+    "bad_alloc",
+    "_status_alloc_failed",
+    # Windows: torch's words, then the system's. Its number is the same in every language.
+    "not enough memory",
+    "bad allocation",
+    "paging file is too small",
+    "error 1455",
+)
 
 
 def pick_device(wanted: str = "auto", cpu_fallback: bool = False) -> torch.device:
@@ -56,8 +68,7 @@ def gpu_bytes(device: torch.device) -> int:
 
 def is_out_of_memory(error: Exception) -> bool:
     """CUDA has an error of its own for this. Its libraries, MPS and the CPU only say so."""
-    phrases = ("out of memory", "can't allocate memory", "_STATUS_ALLOC_FAILED")
-    said = any(words in str(error) for words in phrases)
+    said = any(words in str(error).lower() for words in _NO_MEMORY)
     return said or isinstance(error, MemoryError | torch.OutOfMemoryError)
 
 

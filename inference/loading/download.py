@@ -12,6 +12,7 @@ from inference.base import progress
 from inference.base.commands import command
 from inference.base.scheduling import turn
 from inference.base.units import decimal_bytes
+from inference.loading.snapshots import ADAPTER_CONFIG, CONFIG
 
 _CANNOT_SAVE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
@@ -20,27 +21,37 @@ class _CutOffError(Exception):
     """The hub answered, but the file did not arrive whole."""
 
 
-def size_of(name: str, file: str) -> int:
+def size_of(name: str, file: str, commit: str) -> int:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
-    return get_hf_file_metadata(hf_hub_url(name, file), timeout=20).size or 0
+    return get_hf_file_metadata(hf_hub_url(name, file, revision=commit), timeout=20).size or 0
 
 
-def download(name: str, file: str) -> Path:
+def newest_snapshot(name: str) -> Path:
+    """Download the config of `main`, as a model's or an adapter's. Its folder names the commit."""
+    try:
+        return download(name, CONFIG, "main").parent
+    except Exception as error:
+        if status_of(error) != 404:
+            raise
+    return download(name, ADAPTER_CONFIG, "main").parent
+
+
+def download(name: str, file: str, commit: str) -> Path:
     doing = f"Downloading {file} of {name}"
     progress.report(doing)
-    size = size_of(name, file)  # fails at once without a network, where the download would retry
+    size = size_of(name, file, commit)  # fails at once without a network; a download would retry
     with turn().exclusively(doing):  # the client's own lock would hold up the whole engine
         if not progress.is_heard():
-            return _fetch(name, file, None)  # with the usual bar in the terminal
-        return _fetch_and_report(name, file, doing, size)
+            return _fetch(name, file, commit, None)  # with the usual bar in the terminal
+        return _fetch_and_report(name, file, commit, doing, size)
 
 
-def _fetch(name: str, file: str, bar: Any) -> Path:
+def _fetch(name: str, file: str, commit: str, bar: Any) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(name, file, tqdm_class=bar))
+        return Path(hf_hub_download(name, file, revision=commit, tqdm_class=bar))
     except Exception as error:
         if status_of(error):
             raise
@@ -51,7 +62,7 @@ def status_of(error: Exception) -> int | None:
     return getattr(getattr(error, "response", None), "status_code", None)
 
 
-def _fetch_and_report(name: str, file: str, doing: str, size: int) -> Path:
+def _fetch_and_report(name: str, file: str, commit: str, doing: str, size: int) -> Path:
     """hf_xet counts on threads of its own, where no listener hears it. So this one looks."""
     from tqdm import tqdm
 
@@ -70,7 +81,7 @@ def _fetch_and_report(name: str, file: str, doing: str, size: int) -> Path:
             super().update(n)
 
     pool = ThreadPoolExecutor(1, "download")
-    work, is_done = pool.submit(_fetch, name, file, Counting), False
+    work, is_done = pool.submit(_fetch, name, file, commit, Counting), False
     try:
         while not is_done:
             turn().pause(0.05)

@@ -87,7 +87,7 @@ class ShelvedFiles(ModelFiles):
         is_shelved = self.name in self.shelf.models or self.name in self.shelf.extras
         return super()._on_disk(file) if is_shelved else None
 
-    def _ask(self, file: str, request: Callable[[str, str], T]) -> T | None:
+    def _ask(self, file: str, request: Callable[[str, str, str], T]) -> T | None:
         assert self.shelf
         if self._folder:
             return None

@@ -9,10 +9,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from inference.base.errors import ModelError, first_line
+from inference.text.tokenizer import PROCESSOR_TEMPLATE, processor_template
 
 CONFIG, TEMPLATE = "tokenizer_config.json", "chat_template.jinja"
-# tokenizer.json is fetched last, so that having it on disk means having the others too.
-NAMES = (CONFIG, "special_tokens_map.json", "added_tokens.json", TEMPLATE, "tokenizer.json")
+NAMES = (
+    CONFIG,
+    "special_tokens_map.json",
+    "added_tokens.json",
+    TEMPLATE,
+    PROCESSOR_TEMPLATE,
+    "tokenizer.json",
+)
 
 Files = Mapping[str, Path]  # by name
 
@@ -24,7 +31,7 @@ def template(files: Files) -> Any:
             return files[TEMPLATE].read_text("utf-8")
     except (OSError, ValueError) as error:
         raise ModelError(f"{TEMPLATE} cannot be read: {first_line(error)}") from None
-    return _config(files).get("chat_template")
+    return _config(files).get("chat_template") or processor_template(files.get(PROCESSOR_TEMPLATE))
 
 
 def combined(name: str, base: Files, own: Files) -> Path:
@@ -35,7 +42,7 @@ def combined(name: str, base: Files, own: Files) -> Path:
     files = dict(own if "tokenizer.json" in own else {**base, **own})
     config = _config(files if CONFIG in files else base)
     config["chat_template"] = template(own) or template(base)
-    for file in files.keys() - {CONFIG, TEMPLATE}:
+    for file in files.keys() - {CONFIG, TEMPLATE, PROCESSOR_TEMPLATE}:
         shutil.copyfile(files[file], folder / file)
     (folder / CONFIG).write_text(json.dumps(config))
     return folder

@@ -3,10 +3,13 @@
 import base64
 import hashlib
 import io
+import threading
+import warnings
 from functools import cache
 from pathlib import Path
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from inference.base.errors import InputError
 from inference.base.limits import MAX_MEDIA_BYTES, check_media_size
@@ -15,10 +18,24 @@ from inference.run.pictures import REGIONS, Picture
 
 TILE = 512  # pixels
 LONGEST_EDGE = 2048  # SmolVLM's processor scales a picture to this first
-MAX_PIXELS = 64_000_000
+MAX_PIXELS = 80_000_000  # a phone's "64 megapixels" are a little more than 64 million
+FORMATS = "PNG, JPEG, WebP, HEIC or AVIF"
 THUMBNAIL = 32  # pixels
 GREY = (128, 128, 128)
 _LANCZOS = Image.Resampling.LANCZOS
+_UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_DECODING = threading.Lock()  # one photo takes hundreds of MB, and a class may upload many at once
+
+register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # its complaints about EXIF
 
 
 def open_picture(path: str | Path) -> Picture:
@@ -32,12 +49,16 @@ def open_picture(path: str | Path) -> Picture:
 
 
 def read_picture(data: bytes, what: str = "The picture") -> Picture:
-    return picture_of(_decoded(data, what), what)
+    with _DECODING:
+        return picture_of(_decoded(data, what), what)
 
 
 def picture_of(image: Image.Image, what: str = "The picture") -> Picture:
     _check_pixels(image, what)
-    return _named(_resized(_in_colour(image)))
+    turn, image = _upright_turn(image), _in_colour(image)
+    if (factor := _reduction(image)) > 1:
+        image = image.reduce(factor)
+    return _named(_resized(image if turn is None else image.transpose(turn)))
 
 
 def read_tile(data: bytes) -> Picture:
@@ -79,8 +100,10 @@ def data_address(image: Image.Image, side: int) -> str:
 def _decoded(data: bytes, what: str) -> Image.Image:
     check_media_size(len(data), what)
     try:
-        image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP"))  # its header only
-        _check_pixels(image, what)
+        image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP", "AVIF", "HEIF"))
+        _check_pixels(image, what)  # only its header has been read
+        if (factor := _reduction(image)) > 1:  # a JPEG can be decoded at a part of its size
+            image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
         image.load()
         return image
     except InputError:
@@ -88,8 +111,8 @@ def _decoded(data: bytes, what: str) -> Image.Image:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError(f"{what} has more than the limit of {MAX_PIXELS:,} pixels.") from None
     except UnidentifiedImageError:
-        raise InputError(f"{what} is not a PNG, JPEG or WebP file.") from None
-    except (OSError, ValueError, SyntaxError, EOFError):  # Pillow's readers raise all of these
+        raise InputError(f"{what} is not a {FORMATS} file.") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):  # each reader has its own
         raise InputError(f"{what} is damaged or cut short.") from None
 
 
@@ -100,14 +123,26 @@ def _check_pixels(image: Image.Image, what: str) -> None:
         )
 
 
+def _reduction(image: Image.Image) -> int:
+    """The factor by which a huge photo shrinks first, to save memory. Twice the detail stays."""
+    return max(image.size) // (2 * LONGEST_EDGE)
+
+
+def _upright_turn(image: Image.Image) -> Image.Transpose | None:
+    """`ImageOps.exif_transpose` also rewrites all other tags, and fails if any is damaged."""
+    try:
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # damaged EXIF raises many kinds, and the pixels are still good
+        return None
+
+
 def _in_colour(image: Image.Image) -> Image.Image:
-    """Turned as its camera was held, and laid on white where it is transparent."""
-    image = ImageOps.exif_transpose(image)
+    """Laid on white where it is transparent."""
     if image.mode == "I;16":  # `convert` would clip these to white
         image = image.point(lambda value: value / 257)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _resized(image: Image.Image) -> Image.Image:

@@ -39,7 +39,7 @@ class Run:
     thinking: str = (
         ""  # "on" or "off", for a template that has the switch; empty leaves its default
     )
-    pictures: tuple[Picture, ...] = ()  # they stand before the text of the first user message
+    pictures: tuple[Picture, ...] = ()  # before the first user message's text; see `PICTURES`
 
     def __post_init__(self) -> None:
         if self.max_new_tokens is not None and self.max_new_tokens < 0:

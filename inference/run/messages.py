@@ -11,6 +11,15 @@ from inference.base.reading import compact_json, parse_json
 ROLES = ("system", "user", "assistant", "tool")
 # The fields of a request that are read, and two that say nothing about the text.
 _EXPECTED = ("messages", "system", "tools", "functions", "model", "stream")
+# Two fields of a message that are for us, and not for the template:
+PREFIX = "prefix"  # true if the assistant's turn is unfinished. Mistral's API has this name too.
+PICTURES = "n_pictures"  # how many of the run's pictures stand before this message's text
+_SWITCHES = {
+    **dict.fromkeys(
+        ["true", "on", "yes", "1", "enabled", "adaptive", "low", "medium", "high"], "on"
+    ),
+    **dict.fromkeys(["false", "off", "no", "0", "disabled"], "off"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,15 @@ class Message:
         """The name and arguments of each tool call in this message."""
         return functions_called(json.loads(self.extra))
 
+    @property
+    def is_unfinished(self) -> bool:
+        return self.role == "assistant" and json.loads(self.extra).get(PREFIX) is True
+
+    @property
+    def n_pictures(self) -> int:
+        count = json.loads(self.extra).get(PICTURES)
+        return max(0, count) if type(count) is int else 0
+
 
 @dataclass(frozen=True)
 class Chat:
@@ -38,8 +56,8 @@ class Chat:
     notes: tuple[str, ...] = ()  # on what was not used as it was written
 
 
-def parse_chat(text: str) -> Chat:
-    value = parse_json(text, "The message list")
+def chat_of(value: Any) -> Chat:
+    """From OpenAI's form. `session/chat_file.py` reads the others."""
     body = value if isinstance(value, dict) else {"messages": value}
     items = body.get("messages")
     if not isinstance(items, list) or not items:
@@ -58,19 +76,34 @@ def parse_chat(text: str) -> Chat:
         for number, message in enumerate(messages)
         if any(isinstance(call.get("arguments"), str) for call in message.calls)
     ]
-    switches = body.get("chat_template_kwargs")
-    switches = switches if isinstance(switches, dict) else {}
-    thinks = switches.pop("enable_thinking", None)
+    thinking = _take_thinking(body)
     unused = [name for name in body if name not in _EXPECTED and body[name] not in (None, {})]
     if unused:
         notes.append(f"These fields of the request were not used: {quoted(', '.join(unused))}.")
-    thinking = "" if thinks is None else "on" if thinks else "off"
     return Chat(tuple(messages), _tools(body), thinking, tuple(notes))
 
 
 def parse_messages(text: str) -> tuple[Message, ...]:
-    """The messages alone. `parse_chat` also gives a request's tools."""
-    return parse_chat(text).messages
+    """As a link holds them."""
+    return chat_of(parse_json(text, "The message list")).messages
+
+
+def continued(messages: Sequence[Message]) -> tuple[Message, ...]:
+    """If the assistant has the last word, the model is to go on with that turn."""
+    if not messages or (last := messages[-1]).role != "assistant" or last.calls:
+        return tuple(messages)
+    extra = json.loads(last.extra)
+    extra.setdefault(PREFIX, True)
+    return (*messages[:-1], replace(last, extra=compact_json(extra)))
+
+
+def parse_switch(value: object, what: str) -> str:
+    """Gives "on" or "off", or nothing for None. Forms and shells send false as "false"."""
+    if value is None:
+        return ""
+    if (state := _SWITCHES.get(str(value).strip().lower())) is None:
+        raise InputError(f"{what} must be true or false, not {quoted(value)}.")
+    return state
 
 
 def format_messages(messages: Sequence[Message]) -> str:
@@ -89,6 +122,19 @@ def functions_called(fields: dict[str, Any]) -> list[dict[str, Any]]:
     calls = fields.get("tool_calls")
     objects = [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
     return [x["function"] if isinstance(x.get("function"), dict) else x for x in objects]
+
+
+def _take_thinking(body: dict[str, Any]) -> str:
+    """Remove the switch from a request, under the name that its API gives it."""
+    kwargs: Any = body.get("chat_template_kwargs")
+    found = ""
+    places = [(kwargs, "enable_thinking"), *((body, x) for x in ("enable_thinking", "think"))]
+    for fields, name in [*places, (body, "thinking")]:
+        value = fields.pop(name, None) if isinstance(fields, dict) else None
+        if isinstance(value, dict):  # Anthropic's; its budget of tokens stays, as unused
+            fields[name], value = value, value.pop("type", None)
+        found = found or parse_switch(value, name)
+    return found
 
 
 def _tools(body: dict[str, Any]) -> str:
@@ -130,7 +176,8 @@ def _text(content: Any, what: str) -> str:
     for part in content if isinstance(content, list) else [content]:
         text = part.get("text") if isinstance(part, dict) else part
         if isinstance(part, dict) and text is None and "type" in part:
-            raise InputError(f"{what} has a part of type {quoted(part['type'])}; give only text.")
+            kind = quoted(part["type"])
+            raise InputError(f"{what} has a part of type {kind}, which cannot be read here.")
         if not isinstance(text, str):
             raise InputError(f'{what} needs text as its "content".')
         texts.append(text)

@@ -89,14 +89,10 @@ def drafter_for(walk: Walk, name: str) -> Drafter:
     if not name:
         raise InputError("The drafter must be lookup or the name of a model; it is empty.")
     window = walk.bench.window(name)
-    ours, theirs = (walk.bench.tokenizer(x).backend.get_vocab() for x in (walk.run.model, name))
-    if ours != theirs:
-        differing = sum(ours.get(piece) != token for piece, token in theirs.items())
+    if conflict := walk.tokenizer.disagreement(walk.bench.tokenizer(name)):
         raise InputError(
-            f"{name} cannot draft for {walk.run.model}, because its vocabulary is different, so the"
-            f" same id would mean another token. It has {len(theirs):,} tokens against"
-            f" {len(ours):,}, and {differing:,} of them are unknown to the target or have another"
-            " id there."
+            f"{name} cannot draft for {walk.run.model}, because its vocabulary is different."
+            f" {conflict}"
         )
     small = walk.bench.drafter(name)
     return SmallModel(Decoder.fresh(small.model, Edits()), window, small.info.vocab_size)

@@ -93,16 +93,26 @@ class Vision:
 def _load(walk: Walk) -> Any:
     import transformers
 
-    from inference.loading.checkpoint import read_weights
+    from inference.loading.adapter import merge_into_encoder
+    from inference.loading.weights import read_weights
 
     device = walk.model.device  # the text model comes first: it asks before a download
     progress.report("Loading the vision encoder")
-    folder = walk.bench.files(walk.run.model).weights()
+    files = walk.bench.files(walk.run.model)
+    base = files.base()
+    folder = base.weights()
     config: Any = transformers.Idefics3Config.from_pretrained(folder, local_files_only=True)
     config.text_config.num_hidden_layers = 1  # our own forward pass runs the text model
     encoder = read_weights(
-        transformers.Idefics3Model, walk.run.model, folder, config=config, dtype="float32"
+        transformers.Idefics3Model,
+        base.name,
+        folder,
+        unused=[r"\btext_model\.", r"^lm_head\."],
+        config=config,
+        dtype="float32",
     )
+    if base is not files:
+        merge_into_encoder(encoder, files.name, files.adapter())
     encoder.set_attn_implementation("sdpa")
     del encoder.text_model
     layers = encoder.vision_model.encoder.layers

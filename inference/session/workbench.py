@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -81,9 +81,10 @@ class Workbench:
         if own := self._own_tokenizers.get(name):
             return own
         if not (known := self._tokenizers.get(name)):
-            folder = self.files(name).tokenizer_folder()
+            files = self.files(name)
+            read = partial(Tokenizer, files.tokenizer_folder(), name, files.base_folder())
             with turn().exclusively(f"reading the tokenizer of {name}"):
-                known = self._tokenizers.get(name) or turn().aside(lambda: Tokenizer(folder, name))
+                known = self._tokenizers.get(name) or turn().aside(read)
                 self._tokenizers.put(name, known)
         if name in self._held():
             self._own_tokenizers[name] = known

@@ -4,13 +4,17 @@ import datetime
 import json
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from inference.base.errors import InputError, first_line, quoted
 from inference.run import VISION_MODEL, Run
 from inference.run.messages import Message, functions_called, parse_tools
+from inference.text.message_forms import MARK, for_template
 from inference.text.picture_marks import IMAGE
 from inference.text.tokenizer import Tokenizer
+
+MOST_NAMED = 8
 
 
 def prompt_text(tokenizer: Tokenizer, run: Run) -> str:
@@ -23,21 +27,11 @@ def prompt_text(tokenizer: Tokenizer, run: Run) -> str:
             f"{tokenizer.name} has no chat template: it was trained to continue plain text. "
             "Use a raw prompt, or an instruction-tuned model."
         )
-    tools = parse_tools(run.tools) if run.tools else None
-    switches = {"enable_thinking": run.thinking == "on"} if run.thinking else {}
-    day, messages = _day(run.date), _with_pictures(run)
-    try:
-        text: str = tokenizer.wrapped.apply_chat_template(
-            messages,
-            tools=tools or None,
-            add_generation_prompt=True,  # ends with the opening of the assistant's turn
-            tokenize=False,
-            chat_template=_on_day(tokenizer.wrapped.get_chat_template(tools=tools or None), day),
-            **switches,
-        )
-    except Exception as error:  # a template is a program, and raises what it likes
-        raise InputError(f"The chat template refuses these messages: {first_line(error)}") from None
-    return text.replace(IMAGE, marks, len(run.pictures))
+    render = partial(_render, tokenizer, run)
+    messages, is_unfinished = for_template(run, render), run.messages[-1].is_unfinished
+    if is_unfinished and not run.messages[-1].content:
+        messages, is_unfinished = messages[:-1], False
+    return render(messages, is_unfinished).replace(IMAGE, marks, len(run.pictures))
 
 
 def prompt_ids(tokenizer: Tokenizer, run: Run) -> list[int]:
@@ -65,6 +59,10 @@ def left_out(tokenizer: Tokenizer, run: Run) -> tuple[str, ...]:
     if not run.messages:
         return ("Thinking applies only to a chat, so it changes nothing.",) * bool(run.thinking)
     notes = []
+    if lost := _lost_texts(tokenizer, run):
+        more = f" and {len(lost) - MOST_NAMED:,} more" * (len(lost) > MOST_NAMED)
+        listed = ", ".join(lost[:MOST_NAMED]) + more
+        notes.append(f"The model never sees {listed}, which this template leaves out.")
     if ignores_tools(tokenizer, run):
         notes.append("This template ignores tools, so the model never sees them.")
     if any(message.calls for message in run.messages):
@@ -84,16 +82,38 @@ def _picture_marks(tokenizer: Tokenizer) -> str:
     return tokenizer.picture_shapes.marks
 
 
-def _with_pictures(run: Run) -> list[dict[str, Any]]:
-    """The template writes one `<image>` for each picture in a message."""
-    messages = [message.as_dict() for message in run.messages]
-    if run.pictures:
-        first = next((each for each in messages if each["role"] == "user"), None)
-        if first is None:
-            raise InputError("A picture goes into the first user message, and this chat has none.")
-        text = {"type": "text", "text": first["content"]}
-        first["content"] = [{"type": "image"}] * len(run.pictures) + [text]
-    return messages
+def _render(
+    tokenizer: Tokenizer, run: Run, messages: list[dict[str, Any]], is_unfinished: bool = False
+) -> str:
+    tools, day = (parse_tools(run.tools) if run.tools else None) or None, _day(run.date)
+    switches = {"enable_thinking": run.thinking == "on"} if run.thinking else {}
+    try:
+        text: str = tokenizer.wrapped.apply_chat_template(
+            messages,
+            tools=tools,
+            add_generation_prompt=not is_unfinished,  # end with the opening of the assistant's turn
+            continue_final_message=is_unfinished,  # or in the middle of that turn
+            tokenize=False,
+            chat_template=_on_day(tokenizer.wrapped.get_chat_template(tools=tools), day),
+            **switches,
+        )
+    except Exception as error:  # a template is a program, and raises what it likes
+        raise InputError(f"The chat template refuses these messages: {first_line(error)}") from None
+    return text
+
+
+def _lost_texts(tokenizer: Tokenizer, run: Run) -> list[str]:
+    """Mark the end of every text, and see which marks the template does not write."""
+    marked, what = [], {}
+    for at, message in enumerate(run.messages):
+        fields = message.as_dict()
+        for key, name in (("content", "text"), ("reasoning_content", "reasoning")):
+            if isinstance(fields.get(key), str) and fields[key].strip():
+                fields[key] += (mark := f"{MARK}{len(what)}{MARK}")
+                what[mark] = f"the {name} of message {at} ({message.role})"
+        marked.append(Message(fields.pop("role"), fields.pop("content"), json.dumps(fields)))
+    text = prompt_text(tokenizer, replace(run, messages=tuple(marked)))
+    return [name for mark, name in what.items() if mark not in text]
 
 
 def _with_calls_renamed(message: Message) -> Message:

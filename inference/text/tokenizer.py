@@ -7,15 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inference.base.errors import ModelError, first_line
+from inference.base.errors import ModelError, first_line, quoted
 from inference.base.limits import check_text
 from inference.base.picture_id import PictureId
+from inference.base.reading import parse_json, read_file
 from inference.text.picture_marks import IMAGE, PictureShapes, picture_shapes
 from inference.text.token import Token, joined
 
+PROCESSOR_TEMPLATE = "chat_template.json"
+
 
 class Tokenizer:
-    def __init__(self, folder: Path, name: str) -> None:
+    def __init__(self, folder: Path, name: str, model_folder: Path | None = None) -> None:
+        """For an adapter, `model_folder` holds the config of its base model."""
         from transformers import PreTrainedTokenizerFast, logging
 
         logging.set_verbosity_error()  # type: ignore[no-untyped-call]
@@ -25,7 +29,9 @@ class Tokenizer:
             )
         except Exception as error:  # tokenizers raises plain Exception
             raise ModelError(f"The tokenizer of {name} is damaged: {first_line(error)}") from None
-        self.name, self._folder = name, folder
+        if not self.wrapped.chat_template:
+            self.wrapped.chat_template = processor_template(folder / PROCESSOR_TEMPLATE)
+        self.name, self._model_folder = name, model_folder or folder
         self.nbytes = 30 * (folder / "tokenizer.json").stat().st_size  # roughly, once parsed
         self.backend: Any = self.wrapped.backend_tokenizer
         self.backend.no_truncation()
@@ -75,9 +81,27 @@ class Tokenizer:
             return bytes.fromhex(piece[3:5])
         return piece.replace("▁", " ").encode()
 
+    def disagreement(self, other: "Tokenizer") -> str:
+        """How one id means two things, if any does. Either may have tokens that the other lacks."""
+        ours, theirs = self.backend.get_vocab(), other.backend.get_vocab()
+        pieces = {token: piece for piece, token in ours.items()}
+        differing = sorted(
+            (token, piece)
+            for piece, token in theirs.items()
+            if pieces.get(token, piece) != piece or ours.get(piece, token) != token
+        )
+        if not differing:
+            return ""
+        token, piece = differing[0]
+        here = quoted(pieces[token]) if token in pieces else "unused"
+        return (
+            f"They disagree on {len(differing):,} of the ids. For example, {token} is {here} in"
+            f" {self.name}, and {quoted(piece)} in {other.name}."
+        )
+
     @cached_property
     def picture_shapes(self) -> PictureShapes | None:
-        return picture_shapes(self._folder / "config.json")
+        return picture_shapes(self._model_folder / "config.json")
 
     @cached_property
     def vocabulary(self) -> tuple[Token, ...]:
@@ -90,6 +114,16 @@ class Tokenizer:
         if model["type"] != "BPE":
             return None
         return {(left, right): rank for rank, (left, right) in enumerate(model["merges"])}
+
+
+def processor_template(file: Path | None) -> str | None:
+    """A model that reads pictures may keep its chat template only in this file."""
+    if file is None or not file.is_file():
+        return None
+    match parse_json(read_file(file), file.name):
+        case {"chat_template": str(template)}:
+            return template
+    raise ModelError(f"{file.name} holds no chat_template.")
 
 
 def eos_id(folder: Path) -> int | None:

@@ -34,7 +34,8 @@ def _listening(visit: Visit) -> Slide:
         "An encoder can read a sound too. The decoder then uses cross-attention to find the moment"
         " at which each word was spoken."
     )
-    return _slide(visit, lede, speech.sound_chooser(visit), speech.listening)
+    speech.SOUND.take(visit)
+    return _slide(visit, lede, speech.SOUND.chooser(visit), speech.listening)
 
 
 def _slide(visit: Visit, lede: str, inputs: Node, build: Callable[[Visit], Shown]) -> Slide:

@@ -1,39 +1,26 @@
 """An encoder that reads a sound, and a decoder that writes its words."""
 
-import base64
-
 import numpy as np
 
-from inference import InputError, Run
+from inference import Run
 from inference.analyses import beyond
 from inference.analyses.recordings import recorded
-from pages.beyond.options import SOUND
+from inference.beyond.sound import LONGEST, RATE
+from pages.beyond.options import SOUND_FILE
 from pages.beyond.parts import Shown, origin, paged
-from ui.components import controls
 from ui.components import widgets as w
+from ui.components.sound_input import SoundInput, uploaded_sound
 from ui.state.page_visit import Visit
 from viz.charts import dense_grid
-from viz.markup import Node, el, go
+from viz.markup import Node, el
 from viz.theme import axis, label_axis, literal
 
 STEP = 1 / beyond.FRAMES_PER_SECOND
-
-
-def sound_chooser(visit: Visit) -> Node:
-    return w.row(
-        controls.upload(SOUND, "Open a sound"),
-        w.pill("Use the sample", go(sound=None, row=None), not visit.has(SOUND)),
-        w.note(
-            "A sound may have up to 30 seconds and 1 MB. It is too large to be shared in a link."
-        ),
-    )
+SOUND = SoundInput(SOUND_FILE, RATE, LONGEST)
 
 
 def listening(visit: Visit) -> Shown:
-    try:
-        sound = base64.b64decode(visit.read(SOUND)) if visit.has(SOUND) else None
-    except ValueError:
-        raise InputError("The sound in this link is damaged.") from None
+    sound = uploaded_sound(visit)
     found = (
         recorded(beyond.Heard) if sound is None else visit.ask_about(Run(), beyond.listen, sound)
     )

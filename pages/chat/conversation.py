@@ -1,5 +1,6 @@
 """The conversation on show, and how typing changes it. No change drops a reply unasked."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,9 @@ from inference.analyses.generation import next_draws
 from inference.analyses.outline import Outline, outline
 from inference.base.reading import compact_json
 from inference.run import DEFAULT_PROMPT
-from inference.run.messages import parse_chat
+from inference.run.messages import PREFIX, continued
+from inference.run.pictures import format_pictures
+from inference.session.chat_file import parse_chat
 from pages.chat.options import DROP, MESSAGES_FILE, SAY_TOOL, SAY_USER
 from ui.state import actions
 from ui.state.demonstration import KEEP
@@ -34,7 +37,16 @@ class Conversation:
         if not self.run.draws:
             return list(self.run.messages)
         extra = {"reasoning_content": self.found.reasoning} if self.found.reasoning else {}
-        return [*self.run.messages, Message("assistant", self.found.answer, compact_json(extra))]
+        *earlier, last = self.run.messages
+        if not last.is_unfinished:
+            return [*earlier, last, Message("assistant", self.found.answer, compact_json(extra))]
+        kept = json.loads(last.extra) | extra
+        if self.known.stop_reason:
+            del kept[PREFIX]
+        return [
+            *earlier,
+            Message("assistant", last.content + self.found.answer, compact_json(kept)),
+        ]
 
     @property
     def adopt(self) -> Go:
@@ -72,14 +84,17 @@ def apply_file(visit: Visit) -> None:
     if data is None or (text := visit.read_file(MESSAGES_FILE)) is None:
         return
     try:
-        chat = parse_chat(text)
+        chat, pictures = parse_chat(text)
     except InputError as error:
         visit.notices.append(str(error))
         return
     run = replace(visit.run, tools=chat.tools or visit.run.tools)
-    run = replace(run, thinking=chat.thinking or run.thinking)
+    run = replace(run, thinking=chat.thinking or run.thinking, pictures=pictures or run.pictures)
+    for picture in pictures:
+        visit.uploads.put(picture.name, picture.data)
     visit.options[MESSAGES_FILE.name] = data  # while the engine is busy, the page is asked again
     also = go(tools=run.tools or None, thinking=run.thinking or None)
+    also |= go(pictures=format_pictures(run.pictures) or None)
     _change(visit, MESSAGES_FILE.name, run, chat.messages, also, chat.notes)
 
 
@@ -96,6 +111,8 @@ def apply_typing(visit: Visit) -> None:
             also = go(until=REPLY_LENGTH)
         elif name in turns:
             messages[turns[name]] = replace(messages[turns[name]], content=options[name])
+            if turns[name] == len(messages) - 1:  # someone has begun the assistant's reply for it
+                messages = list(continued(messages))
         elif (
             name == DROP.name
             and len(messages) > 1

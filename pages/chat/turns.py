@@ -47,6 +47,8 @@ def _turn(index: int, message: Message, chat: Conversation) -> Node:
         "button", "×", go=go(drop=index), disabled=is_only, aria_label=f"Delete turn {index}"
     )
     calls = [_call(str(x.get("name")), compact_json(x.get("arguments"))) for x in message.calls]
+    if message.is_unfinished and index == len(chat.run.messages) - 1:
+        calls.append(el("p.aside", "The model continues this turn."))
     is_last = index == len(chat.run.messages) - 1 and not chat.run.draws
     return el("div.turn", el("b", message.role), box, delete, calls, data_centre=is_last)
 

@@ -10,7 +10,7 @@ from viz.markup import go as go
 
 def show(visit: Visit) -> Slide:
     apply_choices(visit)
-    sound.apply_upload(visit)
+    sound.SOUND.take(visit)
     return show_view(visit)
 
 

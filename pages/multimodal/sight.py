@@ -8,7 +8,7 @@ from inference.analyses import pictures
 from inference.analyses.recorded_sight import EXAMPLE, RecordedSight
 from inference.analyses.recordings import recorded
 from inference.loading.hub import download_key
-from inference.pictures.tiles import MAX_PIXELS, TILE, data_address, tile
+from inference.pictures.tiles import FORMATS, MAX_PIXELS, TILE, data_address, tile
 from inference.run import VISION_MODEL
 from inference.run.pictures import BUILT_IN, Picture
 from pages.multimodal.options import PICTURE_FILE, QUESTION, WHICH
@@ -21,7 +21,7 @@ from ui.state.pictures import take_picture
 from ui.state.presets import short_name
 from viz.markup import Child, Go, Node, el, go
 
-LIMITS = f"PNG, JPEG or WebP, up to 16 MB and {MAX_PIXELS // 10**6} million pixels"
+LIMITS = f"{FORMATS}, up to 16 MB and {MAX_PIXELS // 10**6} million pixels"
 
 
 @dataclass(frozen=True)

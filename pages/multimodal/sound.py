@@ -1,56 +1,30 @@
 """A sound as a grid of ids, and what each codebook adds to one frame."""
 
-import hashlib
-
 import numpy as np
 import pandas as pd
 
-from inference import InputError, Run
+from inference import Run
 from inference.analyses.recordings import recorded
 from inference.analyses.sound_tokens import KEPT, LONGEST, RATE, Coded, tokenize_sound
-from inference.beyond.sound import read_sound, write_sound
 from pages.multimodal import sound_figures as charts
 from pages.multimodal.options import CLIP, FRAME, SOUND_FILE, WORDS
 from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
+from ui.components.sound_input import SoundInput, uploaded_sound
 from ui.components.tables import table
 from ui.state.page_visit import Slide, Visit
-from ui.state.uploads import uploaded_bytes
-from viz.markup import Child, Node, el, go
+from viz.markup import Child, Node, el
 from viz.numbers import digits, plural
 
 LISTED = 8  # codebooks whose ids are written out
 CREDIT = "Mimi, by Kyutai (CC BY 4.0)."
-
-
-def apply_upload(visit: Visit) -> None:
-    """A file that cannot be used leaves the present sound as it is."""
-    if (text := visit.take(SOUND_FILE)) is None:
-        return
-    try:
-        data = write_sound(read_sound(uploaded_bytes(text), RATE, LONGEST), RATE, "FLAC")
-    except InputError as error:
-        visit.notices.append(str(error))
-        return
-    name = f"sound-{hashlib.sha256(data).hexdigest()[:20]}"
-    visit.uploads.put(name, data)
-    if visit.read(CLIP) != name:
-        visit.drop(FRAME)
-        visit.drop(WORDS)
-    visit.options[CLIP.name] = name
+SOUND = SoundInput(SOUND_FILE, RATE, LONGEST, resets=(FRAME.name, WORDS.name))
 
 
 def coded(visit: Visit) -> Coded:
-    if not visit.has(CLIP):
-        return recorded(Coded)
-    name = visit.read(CLIP)
-    if not name.startswith("sound-") or not (data := visit.uploads.get(name)):
-        raise InputError(
-            "This link names a sound that someone uploaded, and a link cannot carry it. Open the"
-            " same sound here, or use the sample."
-        )
-    return visit.ask_about(Run(), tokenize_sound, data)
+    data = uploaded_sound(visit)
+    return recorded(Coded) if data is None else visit.ask_about(Run(), tokenize_sound, data)
 
 
 def unready(visit: Visit, lede: str) -> Slide | None:
@@ -67,24 +41,10 @@ def unready(visit: Visit, lede: str) -> Slide | None:
 
 
 def framed(visit: Visit, *parts: Child) -> Node:
-    is_sample = not visit.has(CLIP)
-    chooser = w.row(
-        w.pill("Sample", go(clip=None, frame=None, words=None), is_sample),
-        controls.media_upload(SOUND_FILE, "Open a sound", "audio/*"),
-        el(
-            "button.pill.record",
-            el("span", "Record"),
-            el("span", "Stop recording"),
-            data_do="record",
-            data_name=SOUND_FILE.name,
-            data_seconds=LONGEST,
-        ),
-        w.note(f"Up to {LONGEST} seconds."),
-    )
     origin = w.note(f"Computed now by {CREDIT}")
-    if is_sample:
+    if not visit.has(CLIP):
         origin = w.note(w.strong("Recorded"), f" from {CREDIT} The voice is synthetic.")
-    return el("div.stack.multimodal", el("div.origin", chooser, origin), parts)
+    return el("div.stack.multimodal", el("div.origin", SOUND.chooser(visit), origin), parts)
 
 
 def frame_of(visit: Visit, found: Coded) -> int:

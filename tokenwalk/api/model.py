@@ -12,7 +12,9 @@ from inference import DEFAULT_MODEL, Edits, InputError, Run, Workbench
 from inference.base.errors import quoted
 from inference.base.limits import MAX_TOKENS
 from inference.model.info import ModelInfo
-from inference.run.messages import parse_chat
+from inference.run.messages import parse_switch
+from inference.session.chat_file import parse_chat
+from inference.text.template import left_out
 from tokenwalk.api.arguments import PictureSource, index_in, pictures
 from tokenwalk.api.walk import Walk
 
@@ -41,7 +43,7 @@ class Model:
         self,
         prompt: str | None = None,
         *,
-        messages: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None = None,
+        messages: Sequence[Mapping[str, Any]] | Mapping[str, Any] | str | None = None,
         images: Iterable[PictureSource] | PictureSource = (),
         thinking: bool | None = None,
         zero_heads: Iterable[tuple[int, int]] = (),
@@ -49,6 +51,7 @@ class Model:
     ) -> Walk:
         """Send a text, or a chat through its template, into the model.
 
+        `messages` may also be the text of a chat file.
         `images` are files, their bytes or Pillow images. With them, a prompt is sent as a chat.
         """
         if (prompt is None) == (messages is None):
@@ -59,14 +62,16 @@ class Model:
         run = Run(self.name, prompt or "", edits=edits, pictures=pictures(images))
         if run.pictures and messages is None:
             messages = [{"role": "user", "content": prompt}]
+        notes: tuple[str, ...] = ()
         if messages is not None:
-            chat = parse_chat(json.dumps(messages, default=dict))
-            for note in chat.notes:
-                warnings.warn(note, stacklevel=2)
+            chat, shown = parse_chat(_as_json(messages))
             run = replace(run, messages=chat.messages, tools=chat.tools, thinking=chat.thinking)
-        if thinking is not None:
-            run = replace(run, thinking="on" if thinking else "off")
-        return Walk(self._bench.open(run))
+            run, notes = replace(run, pictures=run.pictures + shown), chat.notes
+        run = replace(run, thinking=parse_switch(thinking, "thinking") or run.thinking)
+        walk = Walk(self._bench.open(run))
+        for note in notes + left_out(walk.core.tokenizer, run):
+            warnings.warn(note, stacklevel=2)
+        return walk
 
     def _head(self, pair: tuple[int, int]) -> tuple[int, int]:
         try:
@@ -82,3 +87,10 @@ class Model:
             f"<Model {self.name}: {info.n_layers} layers, {info.parameters:,} parameters,"
             f" {info.device}, {info.backend} backend>"
         )
+
+
+def _as_json(messages: object) -> str:
+    try:
+        return messages if isinstance(messages, str) else json.dumps(messages, default=dict)
+    except (TypeError, ValueError):
+        raise InputError("The messages must hold only what JSON can hold.") from None

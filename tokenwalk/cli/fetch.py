@@ -61,12 +61,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _model(name: str) -> None:
     """Its size in memory is not held against it: another machine may be the one that serves."""
-    from inference.loading.checkpoint import read_config
+    from inference.loading.checkpoint import check_unquantized, read_config
 
     files = ModelFiles(name)
     base = files.base()
     read_config(base)  # what cannot be run is refused before its weights are downloaded
     files.tokenizer_folder()
+    check_unquantized(base)
     base.weights()
     if base is not files:
         files.adapter()
@@ -80,7 +81,7 @@ def _codec() -> None:
 
 def _guest(name: str) -> None:
     files = ModelFiles(name)
+    files.weights()
     files.tokenizer()
     for file in GUESTS[name]:
         files.need(file)
-    files.weights()

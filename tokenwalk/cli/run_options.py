@@ -18,8 +18,8 @@ from inference.base.reading import read_file
 from inference.decoding.schema import read_schema
 from inference.pictures.tiles import open_picture
 from inference.run.edits import parse_head
-from inference.run.messages import parse_chat
 from inference.run.sampling import parse_bias
+from inference.session.chat_file import parse_chat
 from inference.text.template import left_out
 from tokenwalk.cli import options
 
@@ -28,9 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("prompt", nargs="?", metavar="PROMPT")
     source.add_argument("--prompt-file", metavar="F")
-    source.add_argument(
-        "--messages", metavar="F", help="a JSON list of messages, or a request body"
-    )
+    source.add_argument("--messages", metavar="F", help="a chat, as JSON or JSON lines")
     add, number, integer = parser.add_argument, options.number, options.integer
     add("--model", default=DEFAULT_MODEL, metavar="M", help=options.MODEL_HELP)
     add("--chat", action="store_true", help="send the prompt through the chat template")
@@ -54,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run_from(arguments: argparse.Namespace) -> Run:
     """Notes on what the options will not do go to stderr, so that --json stays clean."""
     run = _run(arguments)
-    if run.thinking or run.tools or any(message.calls for message in run.messages):
+    if run.thinking or arguments.messages is not None:
         _tell(left_out(Workbench("cpu").tokenizer(run.model), run))
     return run
 
@@ -83,10 +81,12 @@ def _run(arguments: argparse.Namespace) -> Run:
         pictures=tuple(map(open_picture, arguments.image)),
     )
     if arguments.messages is not None:
-        chat = parse_chat(read_file(arguments.messages))
+        chat, shown = parse_chat(read_file(arguments.messages))
         _tell(chat.notes)
-        thinking = base.thinking or chat.thinking
-        return replace(base, messages=chat.messages, tools=chat.tools, thinking=thinking)
+        base = replace(
+            base, thinking=base.thinking or chat.thinking, pictures=base.pictures + shown
+        )
+        return replace(base, messages=chat.messages, tools=chat.tools)
     prompt = arguments.prompt if arguments.prompt_file is None else read_file(arguments.prompt_file)
     if base.pictures or (arguments.chat and prompt):  # a picture always goes into a chat
         return replace(base, messages=(Message("user", prompt),))

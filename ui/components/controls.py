@@ -107,4 +107,4 @@ def media_upload(option: File, text: str, accept: str) -> Node:
 
 
 def picture_upload(option: File, text: str) -> Node:
-    return media_upload(option, text, "image/png,image/jpeg,image/webp")
+    return media_upload(option, text, "image/png,image/jpeg,image/webp,image/avif,.heic,.heif")

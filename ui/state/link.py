@@ -21,7 +21,7 @@ from inference.base.reading import (
 from inference.decoding.sampler import random_numbers
 from inference.loading.hub import tidy_name
 from inference.run.edits import parse_dotted, parse_head, parse_patch, parse_scaling
-from inference.run.messages import format_messages, parse_messages
+from inference.run.messages import continued, format_messages, parse_messages
 from inference.run.pictures import format_pictures, parse_pictures
 from inference.run.sampling import parse_bias
 from ui.state.common_options import (
@@ -169,6 +169,8 @@ def read_link(params: Mapping[str, str], default_model: str) -> Reading:
         edits=_read(Edits(), EDITS, params, problems),
     )
     run = _read(run, RUN, params, problems)
+    if "v" not in params and "ids" not in params:  # written by hand; ours say if a turn goes on
+        run = replace(run, messages=continued(run.messages))
     try:
         run = replace(run, draws=_read_draws(params.get("ids", ""), params.get("drawn", "")))
     except InputError as error:
