@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 from starlette.middleware import Middleware
+from starlette.routing import BaseRoute
 
 from ui import WEB
 from ui.classroom import room
 from ui.classroom.gate import Gate
-from ui.host import assets, health, lead_screen, room_socket
-from ui.host.allowed_hosts import refuse_other_names
+from ui.classroom.identity import Identity
+from ui.host import assets, health, lead_screen, open_files, room_socket
+from ui.host.allowed_hosts import is_shared, refuse_other_names
 from ui.host.compression import CompressedStatic
 from ui.host.splash import Splash
-from ui.host.startup import rehearse, started
+from ui.host.startup import started, warm_up
 from ui.state.launch import Launch
 
 if TYPE_CHECKING:
@@ -60,29 +62,32 @@ def main() -> None:
 
 @asynccontextmanager
 async def lifespan(_: st.App) -> AsyncIterator[None]:
+    open_files.raise_limit()
     engine, launch = started()  # the model loads while the browser opens
-    refuse_other_names(is_behind_proxy=bool(launch.join_code or BASE))
-    threading.Thread(target=lambda: rehearse(site()), name="importing pages", daemon=True).start()
-    async with room_socket.attended(launch):
+    refuse_other_names()
+    threading.Thread(target=lambda: warm_up(site()), name="importing pages", daemon=True).start()
+    async with room_socket.watching(launch):
         yield
     engine.close()
 
 
-def gate() -> list[Middleware]:
+def admission() -> list[Middleware]:
     launch, open_paths = Launch.current(), (BASE + health.PATH, f"{BASE}/_stcore/health")
+    identity = [Middleware(Identity, BASE)] if is_shared() else []
     if not launch.join_code:
+        return identity
+    return [*identity, Middleware(Gate, launch, BASE, open_paths, room.current().landing)]
+
+
+def class_routes() -> list[BaseRoute]:
+    if not Launch.current().join_code:
         return []
-    return [Middleware(Gate, launch, BASE, open_paths, room.current().landing)]
+    return [room_socket.route(BASE, site), lead_screen.route(BASE, site)]
 
 
 app = st.App(
     main,
     lifespan=lifespan,
-    routes=[
-        health.route(BASE),
-        room_socket.route(BASE, site),
-        lead_screen.route(BASE, site),
-        *assets.routes(BASE),
-    ],
-    middleware=[*gate(), Middleware(CompressedStatic, BASE), Middleware(Splash)],
+    routes=[health.route(BASE), *class_routes(), *assets.routes(BASE)],
+    middleware=[*admission(), Middleware(CompressedStatic, BASE), Middleware(Splash)],
 )

@@ -54,7 +54,7 @@ class Server:
         self.stop_signal = signal.SIGTERM
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}{base}"
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the server
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - closed with the server
         self._home = tempfile.TemporaryDirectory()  # no room or stored answer of an earlier start
         places = dict.fromkeys(("TOKENWALK_DATA", "TOKENWALK_CACHE"), self._home.name)
         self.process = psutil.Popen(
@@ -85,10 +85,13 @@ class Server:
         self.survivors = [p for p in psutil.wait_procs(family, timeout=15)[1] if _is_alive(p)]
         for process in self.survivors:
             process.kill()
-        self._log.seek(0)
-        self.output = self._log.read().decode(errors="replace")
+        self.output = self.printed()
         self._log.close()
         self._home.cleanup()
+
+    def printed(self):
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
 
     def health(self):
         with get(f"{self.url}/tokenwalk-health") as response:

@@ -1,4 +1,4 @@
-"""A real Redis on loopback, and a tab's line to the room without a browser."""
+"""A real Redis on loopback, and a tab's connection to the room without a browser."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ from tests.driving import free_port, until
 
 
 class Redis:
-    """It keeps its data in `folder`, so it can be stopped and started again."""
+    """With its default settings. It keeps its data in `folder`, and can be started again."""
 
     def __init__(self, folder):
         if not shutil.which("redis-server"):
@@ -27,7 +27,7 @@ class Redis:
 
     def __enter__(self):
         where = ("--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(self.folder))
-        command = ["redis-server", *where, "--appendonly", "yes", "--logfile", "redis.log"]
+        command = ["redis-server", *where, "--logfile", "redis.log"]
         self.process = subprocess.Popen(command)
         until(self._answers)
         return self
@@ -42,33 +42,33 @@ class Redis:
             return line.recv(5) == b"+PONG"
 
 
-def cookies_from(link):
+def cookies_from(link, jar=None):
     """The cookies that a browser has after opening the link."""
-    jar = CookieJar()
+    jar = CookieJar() if jar is None else jar
     build_opener(ProxyHandler({}), HTTPCookieProcessor(jar)).open(link, timeout=30).close()
     return "; ".join(f"{cookie.name}={cookie.value}" for cookie in jar)
 
 
-def room_line(url, **headers):
+def room_socket(url, **headers):
     address = url.replace("http", "ws", 1) + "/tokenwalk-room"
     return connect(address, additional_headers=headers, proxy=None, open_timeout=60)
 
 
-class Line:
+class Client:
     def __init__(self, websocket):
-        self.websocket, self.news = websocket, {}
+        self.websocket, self.state = websocket, {}
 
     def ask(self, do, **fields):
         """The problem that the receipt names, or None."""
         self.websocket.send(json.dumps({"do": do, **fields}))
         while "receipt" not in (message := json.loads(self.websocket.recv(60))):
-            self.news = message
+            self.state = message
         return message["problem"]
 
     def hears(self, text):
-        while text not in json.dumps(self.news, ensure_ascii=False):
-            self.news = json.loads(self.websocket.recv(60))
-        return self.news
+        while text not in json.dumps(self.state, ensure_ascii=False):
+            self.state = json.loads(self.websocket.recv(60))
+        return self.state
 
 
 def run(coroutine):

@@ -19,7 +19,7 @@ from inference import InputError, Run, Workbench
 from inference.loading.shelf import Shelf
 from tests.conftest import missing
 from tests.driving import ROOM, ROOT, Server, free_port, get, until
-from tests.rooms import Line, Redis, cookies_from, room_line
+from tests.rooms import Client, Redis, cookies_from, room_socket
 from tests.support import DirectEngine
 from ui.classroom import codes
 from ui.host.startup import load_all
@@ -28,7 +28,7 @@ pytestmark = pytest.mark.slow
 
 CODE, TEACHER, BASE = "K7PQ-M2XD", "only-for-me", "/tokenwalk"
 AROUND = """daemon off; master_process off; pid nginx.pid; events {{}}
-http {{ access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
+http {{ access_log access.log; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
 uwsgi_temp_path t; scgi_temp_path t; {} }}"""
 
 
@@ -47,7 +47,8 @@ def room(tiny, tmp_path_factory):
     (folder / "nginx.conf").write_text(AROUND.format(config))
     with ExitStack() as stack:
         command = ["nginx", "-p", str(folder), "-c", "nginx.conf", "-e", "error.log"]
-        stack.callback(stack.enter_context(subprocess.Popen(command)).terminate)
+        errors = stack.enter_context(open(folder / "stderr.log", "w"))
+        stack.callback(stack.enter_context(subprocess.Popen(command, stderr=errors)).terminate)
         for server in (redis, *replicas):
             stack.enter_context(server)
         for replica in replicas:
@@ -57,17 +58,22 @@ def room(tiny, tmp_path_factory):
             url=f"http://{ROOM}:{port}{BASE}",
             direct=replicas[0].url,
             redis=redis,
+            logs=folder,
         )
     for replica in replicas:
         assert "Traceback" not in replica.output
         assert f"{replica.url}/?join={CODE}" in replica.output
 
 
+def pass_of(url):
+    return next(x for x in cookies_from(f"{url}/?join={CODE}").split("; ") if "-pass-" in x)
+
+
 def test_without_the_code_nothing_is_shown_or_computed(room):
     for path in ("/", "/attention?prompt=x", "/tokenwalk-assets/main.js", "/tokenwalk-files/a/b"):
         with get(room.direct + path) as response:
             assert (response.status, b"join code" in response.read()) == (403, True)
-    with get(room.direct + "/", Cookie="tokenwalk-pass=made.up") as response:
+    with get(room.direct + "/", Cookie=f"{pass_of(room.direct).partition('=')[0]}=a.b") as response:
         assert response.status == 403
     address = room.direct.replace("http", "ws") + "/_stcore/stream"
     with pytest.raises(InvalidStatus, match="403"), connect(address, proxy=None):
@@ -142,7 +148,7 @@ def lines(room):
     )
     places = ((first, teacher), (first, student), (second, student))
     with ExitStack() as stack:
-        yield [Line(stack.enter_context(room_line(url, Cookie=x))) for url, x in places]
+        yield [Client(stack.enter_context(room_socket(url, Cookie=x))) for url, x in places]
 
 
 def test_two_replicas_are_one_room(lines):
@@ -177,10 +183,10 @@ def test_without_the_store_exploring_goes_on_and_the_page_says_what_does_not(roo
 def test_only_the_teachers_code_makes_a_teacher(room):
     student = cookies_from(f"{room.direct}/?join={CODE}")
     claims = {"Cookie": f"{student}; {student.replace('-pass', '-teacher')}"}
-    with room_line(room.direct, **claims, **{"X-Tokenwalk-Teacher": "1"}) as socket:
-        assert Line(socket).ask("forget all") == "Only the teacher can do that."
+    with room_socket(room.direct, **claims, **{"X-Tokenwalk-Role": "owner"}) as socket:
+        assert Client(socket).ask("forget all") == "Only the teacher can do that."
     for headers in ({}, {"Cookie": student, "Origin": "http://127.0.0.1:1"}):
-        with pytest.raises(InvalidStatus, match="403"), room_line(room.direct, **headers):
+        with pytest.raises(InvalidStatus, match="403"), room_socket(room.direct, **headers):
             pass
 
 
@@ -199,8 +205,7 @@ def test_guesses_at_the_teachers_code_are_slowed_and_leave_the_address(room, tab
 
 def test_wrong_guesses_are_slowed_and_never_block_those_admitted(room):
     door = room.replicas[1].url + "/"
-    with get(f"{door}?join={CODE}") as response:
-        cookie = response.headers["Set-Cookie"].partition(";")[0]
+    cookie = pass_of(room.replicas[1].url)
 
     def status(query="", **headers):
         with get(door + query, **headers) as response:
@@ -208,7 +213,7 @@ def test_wrong_guesses_are_slowed_and_never_block_those_admitted(room):
 
     assert status("?join=guess") == 403
     assert 429 in [status(f"?join=guess{i}") for i in range(60)]
-    assert 200 not in [status(Cookie=f"tokenwalk-pass={i}.x") for i in range(260)]
+    assert 200 not in [status(Cookie=f"{cookie}{i}") for i in range(260)]
     assert status(Cookie=cookie) == 200
     until(lambda: status(f"?join={CODE}") == 200)  # and a latecomer gets in after a moment
 
@@ -235,6 +240,9 @@ def test_stopping_a_replica_costs_a_reload_and_no_work(room, tab):
     mine.process.wait(30)
     tab.page.reload()
     assert tab.settled().text(".screen") == before
+    for _ in range(8):  # some go to the stopped replica first, which is an error to nginx
+        get(f"{room.url.replace(ROOM, '127.0.0.1')}/?teacher={TEACHER}").close()
+    assert not any(TEACHER in log.read_text() for log in room.logs.glob("*.log"))
     assert len(tab.click("+ Next token").params["ids"].split(".")) == 6
 
 
@@ -251,9 +259,9 @@ def test_a_librarys_error_names_no_path_in_a_class(tiny, tmp_path):
 
 
 def test_a_pass_holds_only_under_its_own_code():
-    shown = codes.Door(CODE).admit("here", CODE)
-    assert codes.Door(CODE.lower()).honours("elsewhere", shown)
-    assert not codes.Door(codes.new_code()).honours("here", shown)
+    shown = codes.CodeChecker(CODE).verify_code("here", CODE)
+    assert codes.CodeChecker(CODE.lower()).verify_cookie("elsewhere", shown)
+    assert not codes.CodeChecker(codes.new_code()).verify_cookie("here", shown)
 
 
 def test_a_class_s_models_load_at_the_start_even_past_one_that_fails(tiny, family, tmp_path):

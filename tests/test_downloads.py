@@ -231,7 +231,7 @@ def test_a_class_downloads_nothing(hub, tiny):
     hub.folder = Path(tiny)
     bench = Workbench("cpu", shelf=Shelf.of([tiny], TOKENIZERS))
     for name in ("someone/tiny", tiny, "/etc", TOKENIZERS[0]):
-        with pytest.raises(InputError, match="This class does not have"):
+        with pytest.raises(InputError, match="This server does not have"):
             _ = bench.open(Run(name)).ids
     (split,) = splits(bench.open(Run(Path(tiny).name)), "cat", TOKENIZERS[:1])
     assert "tokenwalk fetch" in split.problem

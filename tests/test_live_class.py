@@ -52,7 +52,7 @@ def asks_the_room(tab, request):
     """What the page's own code would send, whichever buttons the page shows."""
     tab.page.evaluate(
         """async (request) => (
-            await import(new URL("tokenwalk-assets/room_line.js", document.baseURI))
+            await import(new URL("tokenwalk-assets/room_socket.js", document.baseURI))
         ).send(request)""",
         request,
     )

@@ -28,8 +28,8 @@ from tests.conftest import missing
 from tests.support import OWN_DATA, Screens, close, open_everything
 from tests.tiny_models import TINY, TINY_LLAMA
 from tokenwalk import cli
-from ui.classroom.invitation import Invitation
 from ui.host.site import Site
+from ui.state.invitation import Invitation
 from ui.state.launch import Launch
 
 pytestmark = pytest.mark.slow

@@ -4,7 +4,10 @@ import gzip
 import json
 import re
 import shlex
+import shutil
 import threading
+import time
+import zlib
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -20,6 +23,7 @@ from tests.test_built_in_lessons import COURSE
 from tests.test_lesson_files import LESSONS
 from tokenwalk import cli
 from ui.publish import files
+from ui.publish.camera import Camera
 from ui.publish.publisher import publish
 from ui.publish.recording import Recording
 from ui.state.launch import Launch
@@ -246,4 +250,39 @@ def test_somebody_elses_page_is_never_replaced(tmp_path, capsys):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
     (tmp_path / files.LEDGER).write_text('["../outside"]')
     with pytest.raises(InputError, match="was not written"):
-        files.check_room(tmp_path, PAGES.values())
+        files.check_folder(tmp_path, PAGES.values())
+
+
+@pytest.mark.parametrize(
+    ("source", "published"),
+    [
+        ("https://me:s3cret@example.org/a@b", "https://example.org/a@b"),
+        ("git+https://s3cret@example.org:8443/a.git@v1", "https://example.org:8443/a.git@v1"),
+        ("https://me:s3/c@ret@example.org/a", "https://example.org/a"),
+        ("https://example.org:8443/a@v1?token=s3cret", "https://example.org:8443/a@v1"),
+        ("ssh://git:s3cret@example.org/a", "ssh://git@example.org/a"),
+    ],
+)
+def test_the_source_is_published_without_its_password(source, published):
+    assert Launch(source=source).home_command == f'uvx --from "git+{published}" tokenwalk serve'
+
+
+def test_a_models_folder_is_published_by_its_last_name(screens, tiny, tmp_path):
+    folder = str(shutil.copytree(tiny, tmp_path / "Zoë's private" / "my model"))
+    camera = Camera(MENU, screens.site.engine, Launch((folder,)))
+    recording = Recording(camera, tmp_path / "views", print)
+    for path in ("", "architecture", "cost", "speculation", "lessons"):
+        folds = ".".join(["export", *(fold.name for fold in PAGES[path].folds)])
+        recording._add(path, {"open": folds}, 0, time.monotonic() + 600)
+    packed = [recording.catalogue(), *(x.read_bytes() for x in (tmp_path / "views").iterdir())]
+    for text in (zlib.decompress(x).decode() for x in packed):
+        assert (tmp_path.name in text, "my model" in json.dumps(json.loads(text))) == (False, True)
+
+
+def test_the_site_works_with_the_browsers_storage_blocked(static):
+    static.page.add_init_script(
+        """for (const name of ["localStorage", "sessionStorage"]) Object.defineProperty(
+            window, name, { get() { throw new DOMException("Blocked", "SecurityError") } })"""
+    )
+    static.open("lessons").click("Start the course").click("Next ›")
+    assert static.params["lesson_step"] == "1"

@@ -1,4 +1,4 @@
-"""What a class may use: the models named at start, and only what is on disk already."""
+"""What a shared server offers: the models named at start, and only what is on disk already."""
 
 import os
 import re
@@ -46,7 +46,7 @@ class Shelf:
     def check_model(self, name: str) -> None:
         if name not in self.models:
             raise ModelError(
-                f"This class does not have the model {quoted(name)}. "
+                f"This server does not have the model {quoted(name)}. "
                 f"It has {', '.join(self.models)}."
             )
 
@@ -94,6 +94,6 @@ class ShelvedFiles(ModelFiles):
         if self.name not in self.shelf.extras:
             self.shelf.check_model(self.name)
         raise ModelError(
-            f"{self.name} is not on this server, and a class downloads nothing. "
-            "The lecturer can add it with: tokenwalk fetch"
+            f"{self.name} is not on this server, and visitors cannot download. "
+            "Whoever runs it can add it with: tokenwalk fetch"
         )

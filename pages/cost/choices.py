@@ -149,7 +149,7 @@ def own_fold(visit: Visit, default: str) -> Node:
     config = visit.options.get("config", "")
     model = w.stack(
         w.heading("Your model"),
-        None if visit.invitation else el("div.consent", named),
+        None if visit.engine.shelf else el("div.consent", named),
         w.area("Or paste a config.json", "config", config, 6, '{"model_type": "llama", …}'),
         w.row(
             w.pill("Size it", go()),

@@ -1,8 +1,10 @@
 """For those who teach: a class's marks, and a lesson's notes."""
 
+from typing import Any
+
 import pandas as pd
 
-from pages.lessons.options import CLASS_FILES, NOTES_OF
+from pages.lessons.options import CLASS_FILES, MARKED_CLASS, NOTES_OF
 from ui.classroom import room
 from ui.classroom.records import HandIn
 from ui.components import controls
@@ -21,18 +23,20 @@ def marking(visit: Visit) -> Node:
             "Only the teacher can mark this class. If you are the teacher, open the teacher's link"
             " that the server printed when it started."
         )
-    handed_in = [vars(x) for x in room.current().all(HandIn).values()] if visit.invitation else []
-    handed_in.sort(key=lambda answers: answers["student"].casefold())
+    handed_in, classes = _handed_in(visit) if visit.invitation else ([], None)
     rows = class_marks.rows(visit, handed_in)
     clear = "Clear the files" if visit.invitation else "Clear the table"
-    has_files = len(rows) > len(handed_in)
     return w.stack(
         w.say(
             "Answers that students hand in appear here by themselves, and you can delete them under"
             " Students. You can also open answer files."
         )
         if visit.invitation
-        else None,
+        else w.say(
+            "To see what a class has handed in, start Tokenwalk with ",
+            el("code", "tokenwalk serve --classroom"),
+            ", as you did for the class.",
+        ),
         w.say(
             "Choose all of a class's answer files at once, and add late ones at any time. Every"
             " answer is marked again here, on the run that it was given on. Written answers are"
@@ -40,10 +44,25 @@ def marking(visit: Visit) -> Node:
         ),
         w.row(
             controls.upload(CLASS_FILES, "Open answer files", several=True),
-            w.pill(clear, go(remove=class_marks.STORED)) if has_files else None,
+            w.pill(clear, go(remove=class_marks.STORED)) if class_marks.has_files(visit) else None,
         ),
+        classes,
         table(pd.DataFrame(rows, dtype=object), "class") if rows else None,
     )
+
+
+def _handed_in(visit: Visit) -> tuple[list[dict[str, Any]], Node | None]:
+    """The chosen class's hand-ins, and the buttons that choose another of this store's classes."""
+    own, buttons = room.current(), None
+    found = list(own.all(HandIn).values())
+    others = {name: x for name, x in own.others.items() if x.hand_ins}
+    if others and visit.invitation and visit.invitation.is_owner:
+        titles = {name: other.summary for name, other in others.items()}
+        option = MARKED_CLASS.among({"this": f"This class, {len(found)} handed in"} | titles)
+        buttons = controls.pills(option, name := visit.read(option))
+        found = others[name].hand_ins if name in others else found
+    found = sorted(found, key=lambda x: (x.student.casefold(), x.handed_in))
+    return [vars(x) | {"time": x.handed_in} for x in found], buttons
 
 
 def notes(visit: Visit) -> Node:

@@ -68,7 +68,7 @@ class Sight:
             agree = Go({}, allow=download_key(VISION_MODEL))
             run = w.pill("Run it (520 MB download)", demo(_asking(visit, self.picture)) | agree)
         else:
-            return el("div.origin", note, w.note("This class does not have that model."))
+            return el("div.origin", note, w.note("This server does not have that model."))
         return el("div.origin", _chooser(visit), w.row(note, run))
 
 

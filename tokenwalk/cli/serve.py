@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     _prepare(models, arguments.device, arguments.dtype)
     local = network.local_name(host)
     own = network.url(local, port, base)
-    addresses = [network.url(name, port, base) for name in network.names_for_others(host)]
+    addresses = [network.url(x, port, base) for x in network.names_for_others(host)] if code else []
     launch = Launch(
         models,
         arguments.device,
@@ -60,11 +60,12 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.dtype,
         arguments.lessons,
         code,
-        addresses[0],
+        tuple(addresses),
         arguments.backend,
         teacher_code,
         arguments.store,
-        port if code and arguments.join_code is None else None,
+        room_port=port if code and arguments.join_code is None else None,
+        is_teacher_code_new=arguments.teacher_code is None,
     )
     launch.export()
     print(f"Tokenwalk is starting at {own.removesuffix('/')} (Ctrl-C stops it)", flush=True)
@@ -93,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _codes(arguments: argparse.Namespace) -> tuple[str | None, str | None]:
     """The join code and the teacher's code, if this is a classroom."""
-    from ui.classroom.codes import checked_code, new_code, plain
+    from ui.classroom.codes import checked_code, new_code, normalized
     from ui.classroom.stores import open_store
 
     join, teacher = arguments.join_code, arguments.teacher_code
@@ -104,7 +105,7 @@ def _codes(arguments: argparse.Namespace) -> tuple[str | None, str | None]:
     open_store(arguments.store).close()  # a wrong address is refused before anything starts
     join = new_code() if join is None else checked_code(join)
     teacher = new_code(4) if teacher is None else checked_code(teacher, "A teacher's code")
-    if plain(teacher) == plain(join):
+    if normalized(teacher) == normalized(join):
         raise InputError("The teacher's code must differ from the join code, which all can see.")
     return join, teacher
 
@@ -131,7 +132,7 @@ def _with_view(address: str, view: str) -> str:
 def _announce(addresses: list[str], code: str) -> None:
     import segno
 
-    from ui.classroom.invitation import Invitation
+    from ui.state.invitation import Invitation
 
     link = Invitation(addresses[0], code).link()
     print(f"\nThe class joins at  {'  or  '.join(addresses)}\nJoin code           {code}")

@@ -1,26 +1,23 @@
 """In front of every route and websocket: without a code, only a form that asks for one."""
 
+import ipaddress
 import math
 from collections.abc import Callable, Collection
 from pathlib import Path
 from string import Template
 from urllib.parse import parse_qs, quote, urlencode
 
-from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ui.classroom.codes import Door, new_code
+from ui.classroom.codes import CodeChecker, digest, normalized
+from ui.classroom.identity import PERSON_HEADER, is_page, with_cookie, with_header
+from ui.state.invitation import PARAMETER, TEACHER_PARAMETER, Role
 from ui.state.launch import Launch
 from viz.theme import css_variables
 
-COOKIE, TEACHER_COOKIE = "tokenwalk-pass", "tokenwalk-teacher"
-PARAMETER, TEACHER_PARAMETER = "join", "teacher"
-SECRETS = (PARAMETER, TEACHER_PARAMETER)
-# What the app behind the gate learns. Streamlit shows its scripts the headers, but not the scope.
-PASS_IN_SCOPE, TEACHER_HEADER = "tokenwalk.pass", "x-tokenwalk-teacher"
-DAYS = 7  # that a pass is kept
+ROLE_HEADER = "x-tokenwalk-role"  # tells the app a `Role`
 _FORM = Template(Path(__file__).with_name("join.html").read_text(encoding="utf-8"))
 _NOT_KEPT = {"Cache-Control": "no-store"}
 
@@ -32,12 +29,18 @@ class Gate:
         launch: Launch,
         base: str,
         open_paths: Collection[str],
-        landing: Callable[[], str | None],
+        landing: Callable[[str], str | None],
     ) -> None:
-        """`landing` gives the room's view, to which the bare address leads a student."""
+        """`landing` gives the view to which the bare address leads this person."""
+        assert launch.join_code
+        assert launch.teacher_code
         self._app, self._base, self._open_paths, self._landing = app, base, open_paths, landing
-        self._door = Door(launch.join_code or new_code(4))
-        self._teachers_door = Door(launch.teacher_code or new_code(4))
+        self._students = CodeChecker(launch.join_code)
+        self._teachers = CodeChecker(launch.teacher_code)
+        self._is_teacher_code_new = launch.is_teacher_code_new
+        # A browser sends its cookies to every port of a host, so each class names its own.
+        name = launch.room_port or digest(b"cookie " + normalized(launch.join_code))[:6]
+        self._pass_name, self._teacher_name = f"tokenwalk-pass-{name}", f"tokenwalk-teacher-{name}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or scope["path"] in self._open_paths:
@@ -46,65 +49,64 @@ class Gate:
         address = connection.client.host if connection.client else ""
         if scope["type"] == "http" and TEACHER_PARAMETER in connection.query_params:
             return await self._admit_teacher(connection, address, receive, send)
-        badge = connection.cookies.get(TEACHER_COOKIE, "")
-        is_teacher = bool(badge) and self._teachers_door.honours(address, badge)
-        if badge and not is_teacher and not self._teachers_door.passes.wait(address):
-            send = self._with_cookie(send, TEACHER_COOKIE, "")  # from another class
-        shown, typed = connection.cookies.get(COOKIE), connection.query_params.get(PARAMETER)
-        is_posted = _is_form(scope, connection)
-        held = shown if shown and self._door.honours(address, shown) else None
-        if not held and is_posted:
+        is_teacher, send = self._verify(self._teachers, self._teacher_name, connection, send)
+        is_student, send = self._verify(self._students, self._pass_name, connection, send)
+        typed, is_posted = connection.query_params.get(PARAMETER), _is_form(scope, connection)
+        if not is_student and is_posted:
             typed = await _posted_code(Request(scope, receive))
-        if not held and (is_teacher or typed):
-            held = self._door.new_pass() if is_teacher else self._door.admit(address, typed or "")
-            send = self._with_cookie(send, COOKIE, held) if held else send
-        if held:
+        if not is_student and typed and (cookie := self._students.verify_code(address, typed)):
+            is_student, send = True, with_cookie(send, self._pass_name, cookie, self._base)
+        if is_student or is_teacher:
             inside = _again(connection) if is_posted else self._inside(connection, is_teacher)
-            return await inside(_marked(scope, held, is_teacher), receive, send)
+            role = self._teachers_role(scope, address) if is_teacher else "student"
+            return await inside(with_header(scope, ROLE_HEADER, role), receive, send)
         if scope["type"] == "websocket":
             return await send({"type": "websocket.close", "code": 1008})
-        if shown and not self._door.passes.wait(address):  # from another class
-            send = self._with_cookie(send, COOKIE, "")
         problem = "That is not this class's code." if typed else ""
-        return await _form(problem, self._door.typed.wait(address))(scope, receive, send)
+        wait = self._students.code_limit.retry_after(address)
+        return await _form(problem, wait)(scope, receive, send)
+
+    def _verify(
+        self, checker: CodeChecker, name: str, connection: HTTPConnection, send: Send
+    ) -> tuple[bool, Send]:
+        """Whether this cookie holds. The response renews it, or removes one of an earlier code."""
+        address = connection.client.host if connection.client else ""
+        if not (cookie := connection.cookies.get(name)):
+            return False, send
+        holds = checker.verify_cookie(address, cookie)
+        if is_page(connection.scope) and (holds or not checker.cookie_limit.retry_after(address)):
+            send = with_cookie(send, name, cookie if holds else "", self._base)
+        return holds, send
+
+    def _teachers_role(self, scope: Scope, address: str) -> Role:
+        """Several teachers may share a server. Only whoever runs it may see all of its classes."""
+        try:
+            is_local = ipaddress.ip_address(address).is_loopback or address == scope["server"][0]
+        except ValueError:
+            is_local = False
+        return "owner" if is_local or self._is_teacher_code_new else "teacher"
 
     async def _admit_teacher(
         self, connection: HTTPConnection, address: str, receive: Receive, send: Send
     ) -> None:
         """No page is served under an address that holds the teacher's code."""
-        door = self._teachers_door
-        if badge := door.admit(address, connection.query_params[TEACHER_PARAMETER]):
-            response, send = _again(connection), self._with_cookie(send, TEACHER_COOKIE, badge)
+        checker = self._teachers
+        if cookie := checker.verify_code(address, connection.query_params[TEACHER_PARAMETER]):
+            response = _again(connection)
+            send = with_cookie(send, self._teacher_name, cookie, self._base)
         else:
-            response = _form("That is not the teacher's code.", door.typed.wait(address))
+            wait = checker.code_limit.retry_after(address)
+            response = _form("That is not the teacher's code.", wait)
         await response(connection.scope, receive, send)
 
     def _inside(self, connection: HTTPConnection, is_teacher: bool) -> ASGIApp:
         path, names = connection.scope["path"], set(connection.query_params)
         is_bare = path == f"{self._base}/" and names <= {PARAMETER}
         wants_page = "text/html" in connection.headers.get("Accept", "")
-        if is_bare and wants_page and not is_teacher and (view := self._landing()):
+        person = connection.headers[PERSON_HEADER]
+        if is_bare and wants_page and not is_teacher and (view := self._landing(person)):
             return RedirectResponse(view, 303, _NOT_KEPT)
         return self._app
-
-    def _with_cookie(self, send: Send, name: str, value: str) -> Send:
-        """An empty value removes the cookie."""
-        age = DAYS * 86400 if value else 0
-        cookie = f"{name}={value}; Max-Age={age}; Path={self._base or '/'}; HttpOnly; SameSite=Lax"
-
-        async def sending(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).append("Set-Cookie", cookie)
-            await send(message)
-
-        return sending
-
-
-def _marked(scope: Scope, held: str, is_teacher: bool) -> Scope:
-    """Only the gate may say who is the teacher, so such a header from outside is dropped."""
-    mark = TEACHER_HEADER.encode()
-    headers = [(name, value) for name, value in scope["headers"] if name.lower() != mark]
-    return {**scope, PASS_IN_SCOPE: held, "headers": headers + [(mark, b"1")] * is_teacher}
 
 
 def _is_form(scope: Scope, connection: HTTPConnection) -> bool:

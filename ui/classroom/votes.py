@@ -47,6 +47,8 @@ def from_lesson(visit: Visit) -> Vote:
         reason=plain(step.reasons.get(str(truth)) or step.reveal.partition("\n")[0]),
         lesson=sheet.name,
         step=index,
+        fingerprint=sheet.lesson.fingerprint,
+        link=view if step.probe else {},
     )
 
 

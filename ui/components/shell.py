@@ -27,11 +27,11 @@ def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline 
         _link(name, pages[0], "true" if page in pages else None) for name, pages in menu.items()
     ]
     offered = launch.models
-    model, in_class = visit.run.model, visit.invitation is not None
+    model, is_limited = visit.run.model, visit.engine.shelf is not None
     invite = el("button", "Invite", go=go(invite=1), title="Bring the class to this view")
     choices = [
         el("button", el("b", short_name(name)), el("small", name), go=actions.use_model(name))
-        for name in dict.fromkeys(offered if in_class else [*offered, *MODELS, model])
+        for name in dict.fromkeys(offered if is_limited else [*offered, *MODELS, model])
     ]
     typed = controls.field(MODEL, "", "Hugging Face name or folder", also=actions.use_model(None))
     keys = el("dl.keys", [(el("dt", key), el("dd", does)) for key, does in KEYS])
@@ -49,7 +49,7 @@ def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline 
                 short_name(model),
                 "Model",
                 choices,
-                None if in_class else el("div.consent", typed, key=model),
+                None if is_limited else el("div.consent", typed, key=model),
             ),
             _recorded(model, launch)
             if launch.recorded

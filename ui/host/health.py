@@ -9,6 +9,7 @@ from starlette.routing import Route
 from inference import InputError, Run
 from inference.analyses.outline import pulse
 from inference.engine import NotReadyError, QueueFullError
+from ui.host import open_files
 from ui.host.startup import started
 
 PATH = "/tokenwalk-health"
@@ -27,7 +28,7 @@ def route(base: str) -> Route:
         except InputError:
             state = "failed"
         else:
-            state = "ready"
+            state = "full" if open_files.are_used_up() else "ready"
         answer = {"engine": state, "requests": engine.in_work}
         return JSONResponse(answer, 200 if state == "ready" else 503, {"Cache-Control": "no-store"})
 

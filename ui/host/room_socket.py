@@ -11,22 +11,23 @@ from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ui.classroom import room
-from ui.classroom.gate import PASS_IN_SCOPE, TEACHER_HEADER
+from ui.classroom.gate import ROLE_HEADER
+from ui.classroom.identity import PERSON_HEADER
 from ui.state.launch import Launch
 
 if TYPE_CHECKING:
-    from ui.classroom.attendance import Attendance, Line
+    from ui.classroom.connections import Connection, Connections
     from ui.host.site import Site
     from ui.state.browser_store import BrowserStore
     from ui.state.page_visit import Visit
 
-PATH = "/tokenwalk-room"  # ui/web/room_line.js knows it too
+PATH = "/tokenwalk-room"  # ui/web/room_socket.js knows it too
 PATIENCE = 30  # seconds for the model's answer to a vote's question
 _tasks: list[asyncio.Task[None]] = []
 
 
 @asynccontextmanager
-async def attended(launch: Launch) -> AsyncIterator[None]:
+async def watching(launch: Launch) -> AsyncIterator[None]:
     """While the server runs, a class's room is kept up to date."""
     if launch.join_code:
         _tasks.append(asyncio.create_task(room.current().watch()))
@@ -38,37 +39,38 @@ async def attended(launch: Launch) -> AsyncIterator[None]:
 
 
 def route(base: str, site: Callable[[], "Site"]) -> WebSocketRoute:
-    ready: list[tuple[Site, Attendance]] = []
+    ready: list[tuple[Site, Connections]] = []
 
     async def connect(socket: WebSocket) -> None:
-        held, origin = socket.scope.get(PASS_IN_SCOPE), socket.headers.get("Origin")
-        if not held or (origin and urlsplit(origin).netloc != socket.headers.get("Host")):
-            return await socket.close(1008)  # no class, or another site's page with our cookies
+        origin = socket.headers.get("Origin")
+        if origin and urlsplit(origin).netloc != socket.headers.get("Host"):
+            return await socket.close(1008)  # another site's page, with our cookies
         pages = ready[0][0] if ready else await asyncio.to_thread(site)
         # The views need what the pages need, which only `site` may be the first to import.
-        from ui.classroom.attendance import Attendance, Line
-        from ui.classroom.seat import Seat
+        from ui.classroom.connections import Connection, Connections
+        from ui.classroom.participant import Participant
 
         if not ready:
-            ready.append((pages, Attendance(room.current())))
+            ready.append((pages, Connections(room.current())))
             _tasks.append(asyncio.create_task(ready[0][1].announce()))
-        visit, is_teacher = partial(visit_of, pages, held), TEACHER_HEADER in socket.headers
-        seat = Seat(room.current(), room.digest(held.encode()), is_teacher, visit)
+        person, role = socket.headers[PERSON_HEADER], socket.headers[ROLE_HEADER]
+        visit = partial(visit_of, pages, person)
+        who = Participant(room.current(), person, role != "student", visit, role == "owner")
         await socket.accept()
-        return await _converse(socket, Line(seat, partial(_send, socket)), ready[0][1])
+        return await _converse(socket, Connection(who, partial(_send, socket)), ready[0][1])
 
     return WebSocketRoute(base + PATH, connect)
 
 
-async def _converse(socket: WebSocket, line: "Line", attendance: "Attendance") -> None:
-    attendance.lines.add(line)
-    informing = asyncio.create_task(line.keep_informed())
+async def _converse(socket: WebSocket, connection: "Connection", everyone: "Connections") -> None:
+    await everyone.add(connection)
+    updating = asyncio.create_task(connection.send_updates())
     try:
         while (message := await socket.receive())["type"] == "websocket.receive":
-            await line.answer(message.get("text") or "")
+            await connection.answer(message.get("text") or "")
     finally:
-        informing.cancel()
-        attendance.lines.discard(line)
+        updating.cancel()
+        await everyone.remove(connection)
 
 
 async def _send(socket: WebSocket, text: str) -> None:

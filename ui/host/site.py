@@ -2,7 +2,7 @@
 
 import datetime
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,8 +10,7 @@ from inference import InputError, Run
 from inference.analyses.generation import forced_draw, more_draws
 from inference.analyses.outline import Outline
 from inference.engine import Engine, NotReadyError
-from ui.classroom.gate import SECRETS
-from ui.classroom.invitation import Invitation, invitation_card
+from ui.classroom.invitation_card import invitation_card
 from ui.components import shell
 from ui.components.notices import banners, refusal
 from ui.components.placeholders import part, progress
@@ -28,6 +27,7 @@ from ui.state.borrowed_screen import drop_idle_demo
 from ui.state.browser_store import BrowserStore
 from ui.state.common_options import FORCE, INVITE, PRESENT, UNTIL
 from ui.state.demonstration import continued, without_own
+from ui.state.invitation import SECRETS, Invitation
 from ui.state.launch import Launch
 from ui.state.link import TYPED_OVER, Params, params_after, read_link, unpack, write_link
 from ui.state.outdated_settings import drop_edits_past_the_end, report_dropped
@@ -35,6 +35,8 @@ from ui.state.page_visit import REOPENED, Fold, Menu, Page, RedirectError, Visit
 from ui.state.pictures import attach_pictures
 from ui.state.uploads import OwnUploads, Uploads
 from viz.markup import Child, Go, Node, el, go
+
+LessonCard = Callable[[Visit], tuple[Node | None, bool]]  # see `player.card`
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Site:
         notices: Sequence[str] = (),
         invitation: Invitation | None = None,
         browser: BrowserStore | None = None,
+        lesson_card: LessonCard = player.card,
     ) -> Reply:
         browser = browser or BrowserStore()
         try:
@@ -96,17 +99,19 @@ class Site:
             browser=browser,
             guides=self.guides,
             uploads=OwnUploads(
-                self.uploads, visitor.partition("/")[0] * bool(self.launch.join_code)
+                self.uploads, visitor.partition("/")[0] * bool(invitation or self.engine.shelf)
             ),
         )
         if invitation and not invitation.is_teacher and visit.read(INVITE):
             visit.refuse("invite", "Only the teacher can invite. Share copies a link to this view.")
         try:
-            return self._reply(page, visit)
+            return self._reply(page, visit, lesson_card)
         except RedirectError as redirect:
             action = continued(redirect.to, visit.options)
             kept = params_after(_params(visit), action, True, page.lasting_options)
-            return self.respond(page, kept, visitor, visit.notices, invitation, browser)
+            return self.respond(
+                page, kept, visitor, visit.notices, invitation, browser, lesson_card
+            )
         except Exception:  # a fault of ours: the shell stays, so the visitor can go elsewhere
             logging.getLogger(__name__).exception("The page %r failed", page.path)
             fault = message(
@@ -124,7 +129,7 @@ class Site:
             )
         return params
 
-    def _reply(self, page: Page, visit: Visit) -> Reply:
+    def _reply(self, page: Page, visit: Visit, lesson_card: LessonCard) -> Reply:
         known, waiting, refused = None, False, False
         body: Child
         card, hidden = None, False
@@ -138,7 +143,7 @@ class Site:
             drop_edits_past_the_end(visit)
             known = visit.outline
             visit.options |= {"layer": str(visit.layer), "head": str(visit.head)}
-            card, hidden = player.card(visit)
+            card, hidden = lesson_card(visit)
             body = self._slide(page, visit, card, hidden)
         except NotReadyError as work:
             body, waiting = progress(visit, work), True

@@ -16,13 +16,14 @@ from inference.engine import Engine, NotReadyError
 from inference.engine.stored_answers import cache_folder
 from inference.loading.hub import ModelFiles, download_key
 from inference.loading.shelf import Shelf
+from ui.host.allowed_hosts import is_shared
 from ui.state.launch import Launch
 from ui.state.presets import TOKENIZERS
 
 if TYPE_CHECKING:
     from ui.host.site import Site
 
-CLASS_TIME_LIMIT = 120.0  # seconds of the engine's time for one request
+TIME_LIMIT = 120.0  # seconds of the engine's time for one request on a shared server
 
 
 @cache
@@ -31,9 +32,9 @@ def started() -> tuple[Engine, Launch]:
     launch = Launch.current()
     files = ModelFiles(launch.models[0])
     options = (launch.device, launch.token_limit, launch.dtype)
-    if launch.join_code:
+    if is_shared():
         shelf = Shelf.of(launch.models, [*TOKENIZERS, *GUESTS, CODEC])
-        engine = Engine(*options, shelf=shelf, time_limit=CLASS_TIME_LIMIT, backend=launch.backend)
+        engine = Engine(*options, shelf=shelf, time_limit=TIME_LIMIT, backend=launch.backend)
         named = [shelf.shown(name) for name in launch.models]
         launch = replace(launch, models=tuple(shelf.models))
     else:
@@ -44,8 +45,8 @@ def started() -> tuple[Engine, Launch]:
     return engine, launch
 
 
-def rehearse(site: "Site") -> None:
-    """Draw the opening view for nobody: it reads the lessons, and leaves its answers on disk."""
+def warm_up(site: "Site") -> None:
+    """Render the first page once, to read the lessons and to leave its answers on disk."""
     with suppress(InputError, NotReadyError):
         if site.respond(site.pages[""], {}, "start").waiting:
             site.engine.ask(warm, Run(model=site.launch.models[0]), visitor="start")

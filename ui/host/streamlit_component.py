@@ -10,10 +10,11 @@ import streamlit as st
 from inference.base.limits import MAX_TEXT_BYTES
 from inference.loading.hub import tidy_name
 from ui import WEB
-from ui.classroom.gate import COOKIE, TEACHER_HEADER
-from ui.classroom.invitation import Invitation
+from ui.classroom.gate import ROLE_HEADER
+from ui.classroom.identity import PERSON_HEADER
 from ui.host.site import Reply, Site
 from ui.state.browser_store import BrowserStore
+from ui.state.invitation import NETWORK, Invitation
 from ui.state.link import SHARED_KEYS
 from ui.state.page_visit import Page
 from viz.theme import PALETTE
@@ -25,14 +26,15 @@ _BOOT = (WEB / "boot.js").read_text(encoding="utf-8")
 
 def show(site: Site, page: Page, base: str = "") -> None:
     tab = st.session_state.setdefault("tab", uuid.uuid4().hex)
-    person = st.context.cookies.get(COOKIE, tab) if site.launch.join_code else tab
+    person = st.context.headers[PERSON_HEADER] if site.engine.shelf else tab
     visitor = f"{person}/{tab}"
     # Consent, polls, a drag's steps and queries too long for an address arrive as a post.
     post = st.session_state.get("screen", {}).get("post") or {}
     asked = post.get("params", st.query_params.to_dict())
-    origin, is_teacher = st.context.headers.get("Origin", ""), TEACHER_HEADER in st.context.headers
-    invitation = Invitation.of(site.launch, origin, base, is_teacher)
-    if post.get("allow") and not invitation:
+    origin, role = (st.context.headers.get(name, "") for name in ("Origin", ROLE_HEADER))
+    network = st.session_state["network"] = asked.get(NETWORK, st.session_state.get("network", ""))
+    invitation = Invitation.of(site.launch, origin, base, role, network)
+    if post.get("allow") and not site.engine.shelf:
         site.engine.allow(tidy_name(post["allow"]))
     if st.session_state.get("asked") != (page.path, asked):
         st.session_state["asked"] = (page.path, asked)

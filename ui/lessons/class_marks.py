@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from inference.base.reading import compact_json, decode_file
 from ui.lessons.answers import Answers, answers_from, answers_text, read_answers_file
 from ui.lessons.available import known_lessons
 from ui.lessons.lesson import Lesson
-from ui.lessons.marking import has_changed_run, outcomes
+from ui.lessons.marking import bare, has_changed_run, outcomes
 from ui.state.page_visit import Visit
 from ui.state.presets import short_name
 
@@ -31,8 +32,10 @@ def take_files(visit: Visit) -> None:
         return
     files, kept = chosen.split(","), _kept(visit)
     if len(files) <= MAX_FILES:
+        known = {_content(json.loads(file)) for file in kept}
         added = (_shortened(file, visit) for file in files)
-        files = [*kept, *(file for file in added if file not in kept)]
+        opened = {"time": int(time.time())}
+        files = [*kept, *(compact_json(x | opened) for x in added if _content(x) not in known)]
     if len(files) > MAX_FILES:
         visit.notices.append(f"These are {len(files)} files; the limit is {MAX_FILES}.")
     elif sum(map(len, files)) > MAX_TEXT_BYTES:
@@ -42,12 +45,14 @@ def take_files(visit: Visit) -> None:
 
 
 def rows(visit: Visit, handed_in: Sequence[dict[str, Any]] = ()) -> list[Row]:
-    """The answers that were handed in to a live class, then the files."""
+    """The answers that were handed in to a live class, then the files that hold other answers."""
     lessons = {lesson.fingerprint: lesson for lesson in known_lessons(visit).values()}
     table = []
-    files = [*handed_in, *map(json.loads, _kept(visit))]
+    shown = set(map(_content, handed_in))
+    files = [*handed_in, *(x for x in map(json.loads, _kept(visit)) if _content(x) not in shown)]
     for number, file in enumerate(files, start=1 - len(handed_in)):
         row: Row = {"student": file.get("student") or f"file {number}", "lesson": "", "model": ""}
+        row["time"] = local_time(file.get("time", 0))
         row |= {"right": None, "skipped": None, "of": None, "note": file.get("problem", "")}
         try:
             if "answers" in file:
@@ -60,18 +65,33 @@ def rows(visit: Visit, handed_in: Sequence[dict[str, Any]] = ()) -> list[Row]:
     return table
 
 
+def local_time(seconds: float) -> str:
+    """In the server's time zone. Empty for 0, which stands for an unknown time."""
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds)) if seconds else ""
+
+
+def has_files(visit: Visit) -> bool:
+    return bool(_kept(visit))
+
+
+def _content(file: dict[str, Any]) -> str:
+    """Equal for the same student's same answers, however and whenever they came."""
+    parts = [file.get(name) for name in ("fingerprint", "answers", "problem")]
+    return json.dumps([bare(file.get("student", "")), *parts], sort_keys=True)
+
+
 def _kept(visit: Visit) -> list[str]:
     return list(json.loads(visit.browser.get(STORED) or "[]"))
 
 
-def _shortened(data: str, visit: Visit) -> str:
+def _shortened(data: str, visit: Visit) -> dict[str, Any]:
     try:
         text = decode_file(base64.b64decode(data), "An answers file", visit.notices.append)
         student, fingerprint, answers = read_answers_file(text)
     except ValueError as error:  # InputError, or broken base64
-        return compact_json({"problem": str(error)})
+        return {"problem": str(error)}
     content = json.loads(answers_text(answers))
-    return compact_json({"student": student, "fingerprint": fingerprint, "answers": content})
+    return {"student": student, "fingerprint": fingerprint, "answers": content}
 
 
 def _marks(visit: Visit, lesson: Lesson, answers: Answers) -> Row:

@@ -3,7 +3,8 @@
 from inference import InputError
 from ui.lessons import cards, sheets
 from ui.lessons.answers import SKIPPED, Answer
-from ui.lessons.library import Library
+from ui.lessons.available import keep_file
+from ui.lessons.library import UPLOADED, Library
 from ui.lessons.marking import check_form
 from ui.lessons.moves import start, to_step
 from ui.lessons.sheets import Sheet
@@ -18,6 +19,11 @@ __all__ = ["Library", "card", "start", "to_step", "view_of"]
 def card(visit: Visit) -> tuple[Node | None, bool]:
     """The card, and whether the page must stay hidden until a prediction is in."""
     sheet = _record_answer(visit)
+    if sheet and sheet.lesson_name == UPLOADED:  # it came by link, and is needed again next time
+        try:
+            keep_file(visit, visit.options["lesson_text"])
+        except InputError as error:
+            visit.notices.append(str(error))
     if sheet is None or not visit.has(LESSON_STEP):
         return None, False
     index = sheet.step = visit.read(LESSON_STEP.below(len(sheet.lesson.steps)))

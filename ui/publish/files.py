@@ -40,7 +40,7 @@ import(new URL("{folder}/published/host.js", root)).then((host) => host.start("{
 """
 
 
-def check_room(site: Path, pages: Iterable[Page]) -> None:
+def check_folder(site: Path, pages: Iterable[Page]) -> None:
     """Refuse before the work begins, if a page would replace a file that is not ours."""
     if site.exists() and not site.is_dir():
         raise InputError(f"{site} is a file. Name a folder for the site.")

@@ -38,7 +38,7 @@ def publish(
     )
     models = [*launch.models, *(() if seconds is None else (*MODELS, *TOKENIZERS))]
     try:
-        files.check_room(site, pages)
+        files.check_folder(site, pages)
         site.mkdir(parents=True, exist_ok=True)
         options = (launch.device, launch.token_limit, launch.dtype, map(download_key, models))
         with (

@@ -17,6 +17,7 @@ from ui.lessons.moves import start
 from ui.publish.answers import lesson_list
 from ui.publish.camera import Camera, TooSlowError, View, after, recorded_part
 from ui.publish.controls import live_sliders, moves
+from ui.publish.private_paths import PrivatePaths
 from ui.state.link import FOCUS, RUN_KEYS, Params
 from viz.markup import go
 from viz.wire import to_json
@@ -51,6 +52,7 @@ class Recording:
         self._openings: dict[tuple[str, str], Params] = {}  # of each step of each lesson
         self._draws = {0}  # which of a seed's random numbers the sampler pages use
         self._first: dict[str, View] = {}
+        self._paths = PrivatePaths(camera.site.launch.models)
         folder.mkdir()
 
     def add_openings(self) -> None:
@@ -109,7 +111,10 @@ class Recording:
             "lessons": lesson_list(site),
             "start": site.launch.home_command,
         }
-        return zlib.compress(json.dumps(content, separators=(",", ":")).encode())
+        return self._packed(json.dumps(content, separators=(",", ":")))
+
+    def _packed(self, content: str) -> bytes:
+        return zlib.compress(self._paths.hide(content).encode())
 
     def _used(self, path: str) -> tuple[bool, float, float]:
         """All pages get their near views first. One that has grown large waits for the others."""
@@ -137,7 +142,7 @@ class Recording:
         if (tidied := _link(path, view.params)) not in self._files:
             step = (view.params.get("lesson", ""), view.params.get("lesson_step", ""))
             self._camera.add_variants(view, self._openings.setdefault(step, view.params), deadline)
-            packed = zlib.compress(view.as_json())
+            packed = self._packed(view.as_json().decode())
             (self._folder / f"{self.n_views}.bin").write_bytes(packed)
             self._files[tidied] = self.n_views
             self.n_views += 1

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, dataclass, field
 
 from inference.base.limits import MAX_TOKENS
@@ -18,11 +19,12 @@ class Launch:
     dtype: str = "float32"
     lessons: str | None = None  # a folder of further lessons
     join_code: str | None = None  # a classroom has one
-    address: str | None = None  # where a classroom's network reaches the app
+    addresses: tuple[str, ...] = ()  # where a classroom reaches the app, the likeliest first
     backend: str = "auto"
     teacher_code: str | None = field(default=None, repr=False)
     store: str | None = field(default=None, repr=False)  # its URL may hold a password
-    room_port: int | None = None  # names the room when the join code is new at each start
+    room_port: int | None = None  # the port, if the join code is new at each start
+    is_teacher_code_new: bool = False  # then only whoever started the server knows it
     recorded: str | None = None  # the date, on a published site
     openings_only: bool = False  # that site was published with --quick
     source: str | None = None  # a git URL, from which a published site's visitors can get the app
@@ -30,7 +32,7 @@ class Launch:
     @property
     def home_command(self) -> str:
         """What starts the app on a visitor's own computer."""
-        url = (self.source or "").removeprefix("git+")
+        url = without_credentials((self.source or "").removeprefix("git+"))
         return f'uvx --from "git+{url}" tokenwalk serve' if url else "tokenwalk serve"
 
     def export(self) -> None:
@@ -41,4 +43,12 @@ class Launch:
         if VARIABLE not in os.environ:
             return Launch()
         fields = json.loads(os.environ[VARIABLE])
-        return Launch(**fields | {"models": tuple(fields["models"])})
+        return Launch(**fields | {name: tuple(fields[name]) for name in ("models", "addresses")})
+
+
+def without_credentials(url: str) -> str:
+    """A token may stand as the user, the password or in the query. SSH needs its user, though."""
+    found = re.match(r"(\w+)://([^/@:]*)(:(?!\d+/)[^@]*)?(@[^/]*)?@", url)
+    if found:
+        url = f"{found[1]}://{f'{found[2]}@' * (found[1] == 'ssh')}{url[found.end() :]}"
+    return re.sub(r"\?[^#]*", "", url)

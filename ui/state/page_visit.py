@@ -17,6 +17,7 @@ from inference.model.info import ModelInfo
 from inference.text.token import Token
 from ui.state.browser_store import BrowserStore
 from ui.state.common_options import AGAIN, HEAD, LAYER, TOKEN
+from ui.state.invitation import Invitation
 from ui.state.link import TYPED_OVER, Params, typed_over, write_link
 from ui.state.options import Choice, File, Option
 from ui.state.presets import FIRST_LOOK
@@ -24,7 +25,6 @@ from ui.state.uploads import OwnUploads
 from viz.markup import Child, Go, Node, go
 
 if TYPE_CHECKING:
-    from ui.classroom.invitation import Invitation
     from ui.guides.files import Guides
     from ui.lessons.library import Library
 
@@ -65,7 +65,7 @@ class Visit:
     patience: float = WAIT
     next_step: tuple[Go, float] | None = None  # where the browser goes by itself, after seconds
     started: float = field(default_factory=time.monotonic)
-    invitation: "Invitation | None" = None  # in a classroom
+    invitation: Invitation | None = None  # in a classroom
     browser: BrowserStore = field(default_factory=BrowserStore)  # the person's own things
     guides: "Guides | None" = None
     uploads: OwnUploads = field(default_factory=OwnUploads)
@@ -134,7 +134,7 @@ class Visit:
         return self.info.layers[self.layer].linear
 
     def may_open(self, model: str) -> bool:
-        """A class has only the models that were named at start."""
+        """A shared server has only the models that were named at start."""
         return self.engine.shelf is None or model in self.engine.shelf.models
 
     def measure(

@@ -1,8 +1,9 @@
 // Follow me: the teacher's tab sends its view, and a student's tab goes there until they leave.
+import { find } from "./dom.js"
 import { ownParams, withoutOwn } from "./link.js"
 import { go, isBusy, same, state } from "./navigation.js"
-import { send } from "./room_line.js"
-import { session } from "./storage.js"
+import { send } from "./room_socket.js"
+import { personal, session } from "./storage.js"
 
 const STORED = "tokenwalk-following"
 const BETWEEN_MOVES = 300 // milliseconds, so that a drag does not send the class every step
@@ -61,7 +62,7 @@ export async function startLeading() {
   await send({ do: "lead", lead: id, ...here() })
 }
 
-/** After the line was lost, the room may have missed a move. */
+/** After the connection was lost, the room may have missed a move. */
 export function sendViewAgain() {
   if (state.invitation.is_teacher) last = ""
 }
@@ -113,14 +114,27 @@ function goToTeacher(replace) {
   go({ ...exactly(view), byItself: true, keepsNotices: false, shortcut }, replace)
 }
 
-/** The server draws the teacher's view once for all (ui/host/lead_screen.py), where it can. */
+/** The server renders the teacher's view once for all (ui/host/lead_screen.py), where it can. */
 async function showShared(view, asked) {
-  const reply = await fetch(new URL("tokenwalk-lead", document.baseURI))
-    .then((response) => response.json())
-    .catch(() => null)
-  if (reply?.page !== view.page || !same(reply.asked, view.params) || asked.present) return false
+  if (asked.present) return false
+  const before = personal()
+  const post = { method: "POST", body: JSON.stringify(before) }
+  const own = view.params.lesson ? await fetchLead(view, "", post) : { layout: "" }
+  const reply = own && (await fetchLead(view, own.layout))
+  if (!reply || !same(before, personal())) return false
+  if (own.card) Object.assign(find(reply.screen, "own-card"), own.card)
+  if (own.personal) reply.personal = { before, items: own.personal }
   await show({ ...reply, asked, invitation: state.invitation, isShortcut: true })
   return true
+}
+
+/** Null if the server cannot share this view, or the teacher has moved on. */
+async function fetchLead(view, layout, options = {}) {
+  const address = new URL(`tokenwalk-lead${layout && `?layout=${layout}`}`, document.baseURI)
+  const reply = await fetch(address, options)
+    .then((response) => response.json())
+    .catch(() => null)
+  return reply?.page === view.page && same(reply.asked, view.params) ? reply : null
 }
 
 /** @param {View} view */

@@ -3,17 +3,19 @@ import { make } from "./dom.js"
 import { patch } from "./patch.js"
 import * as following from "./following.js"
 import { go, isBusy, state } from "./navigation.js"
-import { isOpen, openLine, send } from "./room_line.js"
+import { connect, isOpen, join, send } from "./room_socket.js"
+import * as work from "./room_work.js"
 import { personal, setPersonal } from "./storage.js"
 
 const LESSON = ["lesson", "lesson_step", "lesson_text"]
 const room = make("div", { className: "room" })
 /** @type {HTMLElement} */
 let root
-let news = null // the last message from the room
+let latest = null // the last message from the room
 let panel = ""
 let hiddenVote = null
-const done = { report: "", invite: "", answer: "", marks: null } // what need not be done again
+let isRestoring = false // the room may be about to give this browser its name and answers back
+const done = { report: "", invite: "", answer: "", incoming: "", marks: null } // need no repeat
 
 /** What a button does in this tab. Any other request goes to the room. */
 const COMMANDS = {
@@ -21,15 +23,16 @@ const COMMANDS = {
   follow: () => following.follow(),
   explore: following.explore,
   "own view": following.backToOwnView,
-  "hide vote": () => (hiddenVote = news.vote),
+  "hide vote": () => (hiddenVote = latest.vote),
   "show vote": () => ([hiddenVote, panel] = [null, ""]),
   panel: (request) => (panel = request.panel),
-  marks() {
+  marks(request) {
     panel = ""
-    hiddenVote = news.vote
-    const params = { open: "marking", lesson_step: null }
+    hiddenVote = latest.vote
+    const params = { open: "marking", lesson_step: null, marked_class: request.room ?? null }
     go({ page: "lessons", params, fresh: true, reveal: "marking" })
   },
+  join: (request) => join(request.join),
   async ask(request) {
     if (await send({ ...request, params: state.params })) panel = ""
   },
@@ -57,24 +60,33 @@ function start(element) {
   })
   room.addEventListener("submit", onSubmit)
   room.addEventListener("change", ({ target }) => target.name === "student" && rename(target))
-  openLine(onNews, (isConnected) => {
-    room.classList.toggle("lost", !isConnected)
-    if (isConnected) sayEverythingAgain()
+  work.listenToRestores(() => {
+    if (state.page === "lessons" || state.params.lesson) drawPageAgain()
+    update()
+  })
+  connect(onState, (status) => {
+    room.classList.toggle("lost", status !== "open")
+    room.classList.toggle("shut-out", status === "shut-out")
+    if (status === "open") sendEverythingAgain()
     update()
   })
 }
 
-function sayEverythingAgain() {
-  done.report = ""
+async function sendEverythingAgain() {
+  Object.assign(done, { report: "", invite: "" })
   following.sendViewAgain()
+  isRestoring = true
+  await work.save()
+  isRestoring = false
+  update()
 }
 
-function onNews(message) {
-  if (news?.isPaused && !message.isPaused) sayEverythingAgain()
+function onState(message) {
+  if (latest?.isPaused && !message.isPaused) sendEverythingAgain()
   const before = room.querySelector(".room-card")
-  patch(room, room.firstChild, news?.screen, message.screen)
-  news = message
-  if (!news.isPaused) following.onLead(news.lead)
+  patch(room, room.firstChild, latest?.screen, message.screen)
+  latest = message
+  if (!latest.isPaused) following.onLead(latest.lead)
   update()
   const card = room.querySelector(".room-card")
   if (card && card !== before) {
@@ -107,7 +119,7 @@ function rename(box) {
   const name = box.value.trim()
   setPersonal(name ? { ...rest, student: name } : rest)
   if (state.page === "lessons") drawPageAgain()
-  report()
+  update()
 }
 
 const drawPageAgain = () => go({ byItself: true }, true)
@@ -118,27 +130,30 @@ function update() {
     following: following.isFollowing(),
     leading: following.isLeading(),
     "has-own-view": following.hasOwnView(),
-    "vote-hidden": Boolean(news?.vote) && hiddenVote === news.vote,
+    "vote-hidden": Boolean(latest?.vote) && hiddenVote === latest.vote,
   }
   for (const [name, isOn] of Object.entries(states)) room.classList.toggle(name, isOn)
   const card = room.querySelector(".room-card")
   const isHidden = card?.matches(".vote") && (states["vote-hidden"] || !isOpen())
   card?.toggleAttribute("inert", Boolean(isHidden))
   root.querySelector(".screen").toggleAttribute("inert", Boolean(card) && !isHidden)
-  if (!isOpen() || !news) return
-  report()
-  if (news.isPaused || isBusy()) return
+  if (!isOpen() || !latest) return
+  if (!isRestoring) report()
+  if (latest.isPaused) return
+  if (isNew("incoming", latest.incoming) && latest.incoming) work.save()
+  else work.saveSoon()
+  if (isBusy()) return
   invite()
   answerTheLesson()
   refreshMarks()
 }
 
 function report() {
-  const isProgress = (entry) => entry[0] === "student" || entry[0].startsWith("sheet-")
+  const isProgress = (entry) => !entry[0].startsWith("file-")
   const request = {
     do: "report",
     params: Object.fromEntries(LESSON.map((name) => [name, state.params[name]])),
-    personal: Object.fromEntries(Object.entries(personal()).filter(isProgress)),
+    personal: Object.fromEntries(Object.entries(work.ownWork()).filter(isProgress)),
     following: following.isFollowing(),
     panel,
   }
@@ -152,18 +167,19 @@ function invite() {
   send({ do: "invite", ...view }, true).then((worked) => worked || isOpen() || (done.invite = ""))
 }
 
-/** A vote's answer also opens the lesson's card, for those who have that card in front of them. */
+/** Showing a vote's answer also opens the lesson's card for those who have not voted. */
 function answerTheLesson() {
-  const { lesson, step, given } = news.lessonAnswer ?? {}
+  const { lesson, step, given } = latest.lessonAnswer ?? {}
   const isThere = lesson && state.params.lesson === lesson && state.params.lesson_step === step
-  if (isThere && root.querySelector(".lesson .question") && isNew("answer", news.vote)) {
+  if (isThere && root.querySelector(".lesson .question") && isNew("answer", latest.vote)) {
     go({ params: { given }, byItself: true }, true)
   }
 }
 
 function refreshMarks() {
-  const isShown = news.handedIn && root.querySelector("[data-fold=marking] > .content")
-  if (isShown && isNew("marks", news.handedIn)) drawPageAgain()
+  const isShown =
+    state.invitation.is_teacher && root.querySelector("[data-fold=marking] > .content")
+  if (isShown && isNew("marks", [latest.handedIn, latest.nOthers])) drawPageAgain()
 }
 
 function isNew(what, value) {

@@ -1,14 +1,14 @@
 """Where the teacher types a question."""
 
 from ui.classroom.actions import LONGEST_CHOICE, LONGEST_QUESTION
-from ui.classroom.seat import Seat
+from ui.classroom.participant import Participant
 from ui.classroom.views.controls import dialog, request
 from ui.classroom.votes import MOST_CHOICES
 from ui.components import widgets as w
 from viz.markup import Node, el
 
 
-def question_form(seat: Seat) -> Node:
+def question_form(who: Participant) -> Node:
     letters = {f"choice {i + 1}": chr(ord("A") + i) for i in range(MOST_CHOICES)}
     choices = [
         el("label.choice-field", el("b.letter", x), _box("choice", LONGEST_CHOICE, f"Choice {x}"))
@@ -30,7 +30,7 @@ def question_form(seat: Seat) -> Node:
             el("label.field", el("span", "Right answer"), right),
             el("button.pill.loud", "Open the vote", type="submit"),
         ),
-        w.note("This replaces the vote that is under way.") if seat.room.vote else None,
+        w.note("This replaces the vote that is under way.") if who.room.vote else None,
         data_room=request("ask"),
     )
     return dialog("asking-class", "Ask the class", form)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from inference.analyses.probes import PROBES
 from ui.classroom import votes
+from ui.classroom.participant import Participant, present
 from ui.classroom.records import Ballot, Vote
-from ui.classroom.seat import Seat, present
 from ui.classroom.views.controls import button, request
 from ui.classroom.votes import Row
 from ui.components import widgets as w
@@ -18,7 +18,7 @@ ROUNDS = ("First vote", "Second vote")
 LONG_QUESTION = 110  # characters, above which the type is smaller
 
 
-def vote_card(seat: Seat, vote: Vote) -> Node:
+def vote_card(who: Participant, vote: Vote) -> Node:
     top = el(
         "div.top",
         el("span.round", "The answer" if vote.stage == "revealed" else ROUNDS[vote.round - 1]),
@@ -30,27 +30,27 @@ def vote_card(seat: Seat, vote: Vote) -> Node:
         el("h2", vote.question),
     )
     return el(
-        f"section.room-card.vote.{'projected' if seat.is_teacher else 'handheld'}",
+        f"section.room-card.vote.{'projected' if who.is_teacher else 'handheld'}",
         top,
         question,
-        _projector(seat, vote) if seat.is_teacher else _phone(seat, vote),
+        _projector(who, vote) if who.is_teacher else _phone(who, vote),
         key=f"{vote.id} {vote.round}",
         role="dialog",
         aria_label="Vote",
     )
 
 
-def own_votes(seat: Seat, vote: Vote) -> list[str]:
+def own_votes(who: Participant, vote: Vote) -> list[str]:
     """By round, and empty where this person did not vote."""
-    ballots = seat.room.all(Ballot)
-    found = (ballots.get(vote.ballot_key(i + 1, seat.person)) for i in range(vote.round))
+    ballots = who.room.all(Ballot)
+    found = (ballots.get(vote.ballot_key(i + 1, who.person)) for i in range(vote.round))
     return [ballot.given if ballot else "" for ballot in found]
 
 
-def _projector(seat: Seat, vote: Vote) -> Child:
-    given = votes.rounds(vote, seat.room.all(Ballot))
+def _projector(who: Participant, vote: Vote) -> Child:
+    given = votes.rounds(vote, who.room.all(Ballot))
     if vote.stage == "open":
-        body = el("div.waiting-for-votes", _options(vote), _count(len(given[-1]), seat))
+        body = el("div.waiting-for-votes", _options(vote), _count(len(given[-1]), who))
         finding = "Answer on your own device. Nobody sees who has voted for what."
         if vote.round == 2:
             finding = "Explain your answer to a neighbour and listen to theirs. Then vote again."
@@ -71,8 +71,8 @@ def _kind(vote: Vote) -> str:
     return kinds.get(PROBES[vote.probe].kind if vote.probe else "", "a short answer")
 
 
-def _count(count: int, seat: Seat) -> Node:
-    expected = max(count, len(present(seat.room)))
+def _count(count: int, who: Participant) -> Node:
+    expected = max(count, len(present(who.room)))
     words = el("div", el("b", str(count)), el("span", f"of {expected} have voted"), role="status")
     return el("div.turnout", words, style=f"--share:{count / (expected or 1):.3f}")
 
@@ -148,8 +148,8 @@ def _steps(vote: Vote) -> Node:
     return el("div.inline.vote-steps", [button(*step) for step in steps], usual)
 
 
-def _phone(seat: Seat, vote: Vote) -> Child:
-    own = own_votes(seat, vote)
+def _phone(who: Participant, vote: Vote) -> Child:
+    own = own_votes(who, vote)
     may_vote = vote.stage == "open" and not own[-1]
     last = own[-1] or ("" if may_vote else own[0])
     casting = {"vote": vote.id, "round": vote.round}

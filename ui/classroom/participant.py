@@ -1,4 +1,4 @@
-"""One tab's place in the room, and the requests that it sends."""
+"""One tab in the room, and the requests that it sends."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -19,16 +19,17 @@ GONE_AFTER = 25  # seconds without a word from a replica, after which its studen
 
 
 @dataclass
-class Seat:
-    """Who sits here is known from the gate. The rest is what the tab has last reported."""
+class Participant:
+    """The gate gives the person and the role. The rest is what the tab has last reported."""
 
     room: Room
     person: str
     is_teacher: bool
     visit: Callable[[Params, BrowserStore], Visit]  # of a link, as this person
+    is_owner: bool = False  # a teacher who may see the store's other rooms too
     name: str = ""
     sheet: Sheet | None = None  # of the lesson that the link names
-    fingerprint: str = ""  # of that lesson
+    author: str = ""  # of that sheet: the tab's own name, unless it is another student's copy
     is_on_step: bool = False  # that lesson's card is on screen
     is_following: bool = False
     panel: str = ""  # the teacher's: "students" or "ask"

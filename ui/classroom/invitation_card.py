@@ -1,44 +1,22 @@
 """What goes on the projector: the address, the join code and a QR code that carries both."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import segno
 
-from ui.classroom.gate import PARAMETER, SECRETS
-from ui.state.launch import Launch
-from viz.markup import Node, el, go
+from ui.components import widgets as w
+from ui.state.invitation import NETWORK, PERSONAL, Invitation
+from viz.markup import Go, Node, el, go
 
 LONGEST = 300  # characters: a longer link makes a QR code too fine to scan from a seat
-# What stays with the teacher when a view goes to the class: personal things, and requests.
-PERSONAL = (*SECRETS, "invite", "present", "answers", "student", "until", "play", "prepare", "file")
-
-
-@dataclass(frozen=True)
-class Invitation:
-    address: str  # ends in a slash
-    code: str
-    is_teacher: bool = False  # of the visitor who sees it. All students get equal screens
-
-    @staticmethod
-    def of(launch: Launch, origin: str, base: str, is_teacher: bool = False) -> "Invitation | None":
-        """The visitor's own way to the app, unless that works on this machine only."""
-        if not launch.join_code:
-            return None
-        is_local = urlsplit(origin).hostname in (None, "localhost", "127.0.0.1", "::1", "0.0.0.0")
-        address = launch.address if is_local and launch.address else f"{origin}{base}/"
-        return Invitation(address, launch.join_code, is_teacher)
-
-    def link(self, path: str = "", params: Mapping[str, str] | None = None) -> str:
-        query = urlencode({**(params or {}), PARAMETER: self.code}, safe="/")
-        return f"{self.address}{path}?{query}"
 
 
 def invitation_card(invitation: Invitation, path: str, params: Mapping[str, str]) -> Node:
     link = invitation.link(path, {k: v for k, v in params.items() if k not in PERSONAL})
     if len(link) > LONGEST:
         link = invitation.link()  # the bare address leads to the room's view
+    close = go(invite=None) | Go({NETWORK: None})
     return el(
         "div.invitation",
         _qr_code(link),
@@ -52,10 +30,21 @@ def invitation_card(invitation: Invitation, path: str, params: Mapping[str, str]
             el(
                 "div.inline",
                 el("button.pill", "Copy a link to this view", data_do="share"),
-                el("button.pill", "Close", go=go(invite=None), data_keys="Escape", data_focus=True),
+                el("button.pill", "Close", go=close, data_keys="Escape", data_focus=True),
             ),
+            _other_addresses(invitation),
         ),
     )
+
+
+def _other_addresses(invitation: Invitation) -> Node | None:
+    buttons = [
+        w.pill(urlsplit(address).hostname or address, Go({NETWORK: str(index)}))
+        for index, address in enumerate(invitation.choices)
+        if address != invitation.address
+    ]
+    note = w.note("If phones cannot connect, use another address of this computer:")
+    return el("div.other-addresses", note, w.row(buttons)) if buttons else None
 
 
 def _qr_code(link: str) -> Node:
