@@ -8,7 +8,8 @@ _MODULES = {
     "One token": "overview tokens embeddings qkv rope attention ffn residual logits sampler",
     "The loop": "generate chat cache",
     "Making it fast": "timing quantization speculation serving cost optimize",
-    "Models": "architecture experts multimodal beyond experiments",
+    "Investigate": "why experiments",
+    "Models": "architecture experts multimodal beyond",
     "Learn": "lessons build glossary",
 }
 MENU: Menu = {

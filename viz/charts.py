@@ -99,6 +99,23 @@ def columns(series: Sequence[Series], x: Spec, y: Spec, mode: str = "group") -> 
     return figure(data, xaxis={"showgrid": False, "zeroline": False, **x}, yaxis=y, **layout)
 
 
+def paired_bars(labels: Sequence[str], series: Sequence[Series]) -> go.Figure:
+    """A row for each label, with a horizontal bar of each series in it. `x` counts the rows."""
+    data = [_trace(one) | {"type": "bar", "orientation": "h"} for one in series]
+    for trace in data:
+        trace |= {"x": trace["y"], "y": trace["x"], "hoverinfo": "none", "hovertemplate": None}
+        trace["textfont"] = {"size": 13}
+    reach = 1.3 * max(max(one.y) for one in series)
+    return figure(
+        data,
+        xaxis=axis(range=[0, reach], showticklabels=False, showgrid=False, zeroline=False),
+        yaxis=label_axis(
+            [literal(text) for text in labels], range=[len(labels) - 0.5, -0.5], ticklabelstandoff=6
+        ),
+        bargap=0.2,
+    )
+
+
 def lines(series: Sequence[Series], x: Spec, y: Spec, markers: bool = True) -> go.Figure:
     data = [
         _trace(one)

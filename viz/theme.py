@@ -19,6 +19,7 @@ PALETTE = {  # name: (light, dark). No light colour may stand twice.
     "ffn": ("#8C6100", "#E5B53F"),
     "stream": ("#46546B", "#A9B8D0"),
     "generated": ("#B5317F", "#F27DBE"),
+    "expected": ("#00707C", "#4FD1DB"),
     "negative": ("#2F6690", "#6FA8D6"),
     "positive": ("#B03A2E", "#F08A7E"),
     # For words on a shaded cell, where neither ink nor paper may stand out (viz/contrast.py).

@@ -103,11 +103,19 @@ class BuildUp:
         return max((i + 1 for i, each in enumerate(self.answer) if each.rank > 1), default=0)
 
 
+def through_the_layers(walk: Walk, position: int) -> Array:
+    """[layer, vocab]: the logit lens at one position, after each layer."""
+    return to_numpy(_lens_logits(walk, position))
+
+
+def _lens_logits(walk: Walk, position: int) -> Tensor:
+    return walk.model.logits(walk.trace.streams.filled[1:, position_index(walk, position)])
+
+
 def build_up(walk: Walk, position: int) -> BuildUp:
     import torch
 
-    position, depths = position_index(walk, position), range(1, walk.info.n_layers + 1)
-    logits = walk.model.logits(torch.stack([walk.trace.stream(i)[position] for i in depths]))
+    logits = _lens_logits(walk, position)
     best = logits.argmax(dim=1)  # [layer]
     both = torch.stack([standings(logits, ids) for ids in (best, best[-1].expand_as(best))])
     return BuildUp(*(as_candidates(walk, rows) for rows in to_numpy(both)))
@@ -135,7 +143,7 @@ class Credit:
     """Parts of one logit. With the final norm's size held fixed, they add up to it."""
 
     chosen: Candidate
-    total: float  # its logit before any softcap, less the mean of all logits if that was asked for
+    total: float  # its logit before any softcap, less what `centred` or `against` subtracts
     embedding: float  # a learned position included
     heads: Array  # [layer, head]; 0 where a layer has fewer heads than another
     ffns: Array  # [layer]
@@ -143,31 +151,41 @@ class Credit:
     biases: float  # of attention's output matrices, the final norm and the unembedding
 
 
-def credit(walk: Walk, position: int, token: int, centred: bool = False) -> Credit:
-    """`centred` leaves out what raises or lowers all logits alike, which softmax ignores."""
+def credit(
+    walk: Walk, position: int, token: int, centred: bool = False, against: int | None = None
+) -> Credit:
+    """`centred` leaves out what raises or lowers all logits alike, which softmax ignores.
+
+    With `against`, these are the parts of the difference between the two tokens' logits.
+    """
     import torch
+
+    def own(by_token: Tensor) -> Tensor:
+        if against is not None:
+            return by_token[token].float() - by_token[against].float()
+        return (by_token[token] - (by_token.mean(dim=0) if centred else 0)).float()
 
     check_token(token, walk.info.vocab_size)
     model, trace, position = walk.model, walk.trace, position_index(walk, position)
     norm, table, scale = model.final_norm, model.unembedding, model.logit_scale
     uncapped = table(norm(trace.stream(-1)[position][None]))[0].float() * scale
-    row = (table.weight[token] - (table.weight.mean(dim=0) if centred else 0)).float() * scale
+    row = own(table.weight) * scale
     size = norm.size(norm.centre(trace.stream(-1)[position]))
     direction = precise(norm.centre(row * norm.gain) / size)  # [d_model]
     layers = [joined_tensors(walk, layer, position) for layer in range(walk.info.n_layers)]
     patch, patched = walk.run.edits.patch, torch.zeros_like(direction)
     if patch and patch.tap == "resid_pre" and patch.layer and patch.token == position:
-        own = trace.replay(patch.layer - 1, [position], ["resid_post"])["resid_post"][0]
-        patched = precise(trace.stream(patch.layer)[position] - own)
+        replaced = trace.replay(patch.layer - 1, [position], ["resid_post"])["resid_post"][0]
+        patched = precise(trace.stream(patch.layer)[position] - replaced)
     biases = precise(torch.stack([layer["bias"] for layer in layers])).sum(dim=0) @ direction
     if norm.bias is not None:
         biases += row @ norm.bias.float()
     if table.bias is not None:
-        biases += scale * (table.bias[token] - (table.bias.mean() if centred else 0))
+        biases += scale * own(table.bias)
     heads = [precise(layer["shares"]) @ direction for layer in layers]
     arrays = to_host_by_name(
         logits=trace.logits(position),
-        total=uncapped[token] - (uncapped.mean() if centred else 0),
+        total=own(uncapped),
         embedding=precise(trace.stream(0)[position]) @ direction,
         heads=torch.nn.utils.rnn.pad_sequence(heads, batch_first=True),
         ffns=precise(torch.stack([layer["ffn_added"] for layer in layers])) @ direction,

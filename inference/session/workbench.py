@@ -254,6 +254,12 @@ class Walk:
     def with_prompt(self, prompt: str) -> Walk:
         return self.bench.open(self.run.with_prompt(prompt))
 
+    def with_ids(self, ids: tuple[int, ...]) -> Walk:
+        """The same model and edits on a prompt that is given as ids. `but` would undo this."""
+        other = self.but(draws=(), window=None)
+        vars(other)["prompt_ids"] = ids
+        return other
+
     def afresh(self) -> Walk:
         """The same run and model, with a store of its own: no trace is reused or left behind."""
         bench = copy.copy(self.bench)

@@ -2,6 +2,7 @@
 
 from inference.analyses.generation import sampled_by_other_model
 from inference.analyses.logits import likeliest
+from inference.analyses.repetition import find_repeat
 from inference.base.arrays import window
 from inference.text.token import streamed
 from pages.generate import branches, folds, stopping
@@ -117,6 +118,13 @@ def _is_outdated(visit: Visit, step: int) -> bool:
 
 def _finding(visit: Visit, loop: Loop) -> Node:
     run, known, count = visit.run, visit.outline, len(loop.run.draws)
+    if repeat := find_repeat([token.id for token in known.tokens], known.n_prompt):
+        return w.say(
+            w.strong("The text repeats itself", "generated"),
+            f": the same {plural(repeat.period, 'token')}, {repeat.n_rounds:,} times. ",
+            f"It ended because {because(run, known)}. " if known.stop_reason else None,
+            w.pill("Why does it repeat?", go("why", view="repeat")),
+        )
     if known.stop_reason:
         return w.say(
             f"The loop ended after {plural(len(run.draws), 'token')}, because ",

@@ -16,10 +16,9 @@ from ui.components.code_listing import code_fold
 from ui.components.placeholders import consent
 from ui.state import actions
 from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
-from ui.state.presets import short_name
+from ui.state.presets import LARGER, short_name
 from viz.markup import Node, el, go
 
-LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"  # the default model can draft for it
 AFRESH = go(guess=None, shown=None, passes=None)
 
 

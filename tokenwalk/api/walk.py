@@ -13,6 +13,7 @@ import pandas as pd
 
 import inference
 from inference import InputError, Sampling
+from inference.analyses.expected import expected_answer
 from inference.analyses.generation import next_draws
 from inference.analyses.logits import likeliest
 from inference.base.arrays import Array, to_numpy
@@ -37,6 +38,14 @@ class Speculation(NamedTuple):
     target_passes: int
     drafted: int
     accepted: int
+
+
+class Expected(NamedTuple):
+    """How likely the model finds an answer, before any sampler setting."""
+
+    ids: list[int]
+    probability: float  # of all of them in turn
+    tokens: pd.DataFrame  # id, text, probability and rank of each
 
 
 class Walk:
@@ -104,6 +113,16 @@ class Walk:
         best = likeliest(self.core, position, whole_number(count, "The count", 1))
         rows = [(each.token.id, each.token.text, each.probability) for each in best]
         return pd.DataFrame(rows, columns=["id", "text", "probability"])
+
+    def expect(self, text: str, position: int = -1) -> Expected:
+        """Rate `text` as what follows a position. A word gets its leading space by itself."""
+        if not isinstance(text, str):
+            raise InputError(f"The expected answer must be a string, not {quoted(text)}.")
+        position = index_in(position, len(self.core.ids), "position")
+        answer = expected_answer(self.core, position, text)
+        rows = [(x.token.id, x.token.text, x.probability, x.rank) for x in answer.steps]
+        tokens = pd.DataFrame(rows, columns=["id", "text", "probability", "rank"])
+        return Expected(list(answer.ids), answer.probability, tokens)
 
     def generate(
         self,

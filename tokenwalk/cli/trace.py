@@ -13,6 +13,7 @@ from inference import (
     Walk,
     Workbench,
 )
+from inference.analyses.expected import Answer, expected_answer
 from inference.analyses.logits import candidates
 from inference.analyses.quantization import stored_bytes
 from inference.analyses.stopwatch import Stopwatch
@@ -23,7 +24,7 @@ from inference.decoding.decoder import Decoder
 from inference.decoding.speculation import Drafter, Round
 from inference.session.speculating import DRAFT_LENGTH, check_length, drafter_for, reported, tally
 from tokenwalk.cli import options, run_options
-from viz.numbers import plural
+from viz.numbers import digits, plural
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"guesses per pass of the model (default {DRAFT_LENGTH})",
     )
+    add("--expect", metavar="TEXT", help="how likely the model finds this answer to the prompt")
     add("--tensors", metavar="OUT.safetensors", help="save every recorded tensor")
     add("--json", action="store_true")
 
@@ -65,13 +67,16 @@ def run(arguments: argparse.Namespace) -> int:
     start = Workbench(
         arguments.device, arguments.token_limit, arguments.dtype, backend=arguments.backend
     ).open(run_options.run_from(arguments))
+    expected = None if arguments.expect is None else expected_answer(start, -1, arguments.expect)
     end, result = _generate(start, not arguments.no_cache, arguments.draft, length)
+    if expected:
+        result |= {"expected_ids": list(expected.ids), "expected_probability": expected.probability}
     if arguments.tensors is not None:
         from inference.session.tensor_file import write_tensors
 
         fed = end.ids[:-1] if end.run.draws else end.ids
         write_tensors(end.trace_of(fed), Path(arguments.tensors).expanduser())
-    print(json.dumps(result, indent=2) if arguments.json else _for_people(end, result))
+    print(json.dumps(result, indent=2) if arguments.json else _for_people(end, result, expected))
     return 0
 
 
@@ -149,7 +154,7 @@ def _speculating(start: Walk, drafter: Drafter, length: int) -> _Work:
     )
 
 
-def _for_people(end: Walk, result: dict[str, Any]) -> str:
+def _for_people(end: Walk, result: dict[str, Any], expected: Answer | None) -> str:
     prompt = end.tokenizer.tokens(result["prompt_ids"])
     lines = [
         f"{result['model']} on {result['device'].upper()}",
@@ -160,6 +165,11 @@ def _for_people(end: Walk, result: dict[str, Any]) -> str:
     for entry in result["next"]:
         label = end.tokenizer.token(entry["id"]).label
         lines.append(f"  {entry['probability']:7.2%}  {entry['id']:>6}  {label}")
+    if expected:
+        lines.append(f"\nExpected answer: {digits(100 * expected.probability, 3)}% as a whole")
+        for step in expected.steps:
+            label = f"{step.token.label}  (rank {step.rank:,})"
+            lines.append(f"  {step.probability:7.2%}  {step.token.id:>6}  {label}")
     if result["generated_ids"]:
         count, reason = len(result["generated_ids"]), result["stop_reason"]
         lines += [f"\nOutput ({plural(count, 'token')}, ended by {reason})", result["text"]]

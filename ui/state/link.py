@@ -139,6 +139,7 @@ SHARED_KEYS = (
     *FOCUS,
     *LESSON_KEYS,
     "until",
+    "pinned",
     "present",
 )  # these go along to another page
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from inference.run import DEFAULT_MODEL, DEFAULT_PROMPT, VISION_MODEL
 
 GPT2 = "openai-community/gpt2"
+LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"  # the default model's larger sibling
 GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"
 MODELS = (DEFAULT_MODEL, GPT2)
 TOKENIZERS = (*MODELS, "FacebookAI/xlm-roberta-base")  # that the tokens page compares
