@@ -34,6 +34,8 @@ def text_config(text: str) -> Any:
     may_leave_out = fields is not outer or kind.model_type == "gemma3_text"
     keys = (kind.attribute_map.get(name, name) for name in CORE_SIZES)
     defaults = {key: getattr(kind, key, None) for key in keys if may_leave_out}
+    if isinstance(listed := fields.get("layers_block_type"), list):  # Nemotron gives no count
+        defaults["num_hidden_layers"] = len(listed)
     _check_sizes(defaults | fields, kind.attribute_map)
     try:
         return kind.from_dict(fields | {"model_type": kind.model_type})

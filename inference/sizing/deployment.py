@@ -5,19 +5,12 @@ from dataclasses import dataclass, replace
 
 from inference.sizing.devices import Cost, Device
 from inference.sizing.size import Size
-from inference.sizing.work import (
-    ACTIVATION_BYTES,
-    EXPERTS,
-    FULL,
-    LINEAR,
-    PROJECTIONS,
-    Pass,
-    work_of,
-)
+from inference.sizing.weights import EMBEDDINGS, EXPERTS, HEAD, PROJECTIONS, Weights
+from inference.sizing.work import ACTIVATION_BYTES, FULL, RECURRENT, Pass, work_of
 
 PARALLELISMS = ("tensor", "pipeline", "expert")
 ALLOWANCE = 0.1  # of a device's memory, for activations, buffers and the runtime
-MOST_DEVICES = 1024
+MOST_DEVICES, MOST_USERS, MOST_TOKENS = 1024, 10**6, 10**8
 LINK = "Interconnect"
 
 
@@ -74,13 +67,18 @@ class Deployment:
 
     size: Size
     device: Device
-    context: int
+    context: int  # the tokens of one sequence when it is finished
     batch: int = 1
-    weight_bits: int = 16
+    weights: Weights = Weights()  # noqa: RUF009 - it is frozen
     cache_bits: int = 16
     n_devices: int = 1
     parallelism: str = "tensor"
     allowance: float = ALLOWANCE
+    output_tokens: int = 0  # so many of the context are generated, and the rest are the prompt
+
+    @property
+    def input_tokens(self) -> int:
+        return self.context - self.output_tokens
 
     def share(self, pieces: int) -> float:
         """The largest share that one device gets of so many pieces, which cannot be cut further."""
@@ -88,16 +86,27 @@ class Deployment:
 
     @property
     def heads(self) -> tuple[int, int, int]:
-        """Query heads, KV heads, and the heads of linear attention."""
-        layers = list(zip(self.size.layers, self.size.shape.layers, strict=True))
+        """Query heads, KV heads, and the heads of a recurrent layer."""
+        layers = list(self.size.kinds_of_layer)
         cached = next((shape for kept, shape in layers if kept.values_per_token), layers[0][1])
         linear = next((shape.heads for kept, shape in layers if kept.state_bytes), 1)
         return cached.heads, cached.kv_heads, linear
 
     @property
+    def cache_share(self) -> float:
+        """Of a KV cache, what one device keeps under tensor parallelism. A head cannot be cut."""
+        kept = [
+            (n * min(self.context, memory.window or self.context) * memory.values_per_token, shape)
+            for (memory, shape), n in self.size.kinds_of_layer.items()
+            if memory.values_per_token
+        ]
+        whole = sum(values for values, _ in kept)
+        return sum(values * self.share(x.kv_heads) for values, x in kept) / whole if whole else 0
+
+    @property
     def cache_copies(self) -> float:
         """With more devices than KV heads, several devices keep the same head."""
-        return max(1, self.n_devices / self.heads[1]) if self.parallelism == "tensor" else 1
+        return max(1, self.n_devices * self.cache_share) if self.parallelism == "tensor" else 1
 
     @property
     def group(self) -> int:
@@ -107,24 +116,24 @@ class Deployment:
 
     @property
     def memory(self) -> Memory:
-        size, layers, (heads, kv_heads, linear) = self.size, self.size.shape.layers, self.heads
-        projections, experts = sum(x.projections for x in layers), sum(x.experts for x in layers)
+        size, n_layers, (heads, _, linear) = self.size, len(self.size.layers), self.heads
+        parts = size.bytes_by_part(self.weights)
+        whole = sum(parts.values())
         if self.parallelism == "tensor":
-            rest = (size.parameters - projections) / self.n_devices
-            held = projections * self.share(heads) + rest
-            caches, states = self.batch * self.share(kv_heads), self.batch * self.share(linear)
+            rest = (whole - parts[PROJECTIONS]) / self.n_devices
+            held = parts[PROJECTIONS] * self.share(heads) + rest
+            caches, states = self.batch * self.cache_share, self.batch * self.share(linear)
         elif self.parallelism == "pipeline":
-            in_layers = projections + experts + sum(x.ffn for x in layers)
-            ends = size.parameters - in_layers  # embeddings on the first device, head on the last
-            ends = ends if self.n_devices == 1 else max(size.shape.head, ends - size.shape.head)
-            held = in_layers * self.share(len(layers)) + ends
-            caches = states = self.batch * self.share(len(layers))
+            ends = parts[EMBEDDINGS], parts[HEAD]  # on the first device, and on the last
+            held = (whole - sum(ends)) * self.share(n_layers)
+            held += sum(ends) if self.n_devices == 1 else max(ends)
+            caches = states = self.batch * self.share(n_layers)
         else:
-            held = size.parameters - experts + experts * self.share(size.shape.n_experts or 1)
+            held = whole - parts[EXPERTS] * (1 - self.share(size.shape.n_experts or 1))
             caches = states = self.group
         cache = size.sequence_bytes(self.context, self.cache_bits) - size.state_bytes
         return Memory(
-            held * self.weight_bits / 8,
+            held,
             caches * cache,
             states * size.state_bytes,
             self.allowance * self.device.memory,
@@ -143,9 +152,15 @@ class Deployment:
         return per_device * (self.n_devices if self.parallelism == "expert" else 1)
 
     @property
-    def splits_evenly(self) -> bool:
-        """Servers split a layer only between a number of devices that divides its heads."""
-        return self.parallelism != "tensor" or self.heads[0] % self.n_devices == 0
+    def uneven_split(self) -> str | None:
+        """Servers give each device equally many heads, and equally many KV heads or copies."""
+        n = self.n_devices
+        for memory, layer in self.size.kinds_of_layer if self.parallelism == "tensor" else ():
+            if layer.heads % n:
+                return f"{layer.heads:,} heads"
+            if memory.values_per_token and layer.kv_heads % n and n % layer.kv_heads:
+                return f"{layer.kv_heads:,} KV heads"
+        return None
 
     @property
     def fewest_devices(self) -> int | None:
@@ -153,15 +168,17 @@ class Deployment:
         pieces = {"tensor": self.heads[0], "pipeline": len(self.size.layers)}
         most = pieces.get(self.parallelism, max(self.batch, self.size.shape.n_experts))
         tried = (replace(self, n_devices=n) for n in range(1, min(most, MOST_DEVICES) + 1))
-        return next((each.n_devices for each in tried if each.splits_evenly and each.fits), None)
+        return next((each.n_devices for each in tried if not each.uneven_split and each.fits), None)
 
     @property
     def decode_pass(self) -> Pass:
-        return Pass(self.batch, 1, self.context, self.weight_bits, self.cache_bits)
+        """An average one: half of the output has been generated."""
+        return Pass(self.batch, 1, self.context - self.output_tokens // 2, 16, self.cache_bits)
 
     @property
     def prefill_pass(self) -> Pass:
-        return replace(self.decode_pass, new=self.context, is_prefill=True)
+        length = self.input_tokens
+        return replace(self.decode_pass, new=length, context=length, is_prefill=True)
 
     @property
     def decode(self) -> Step:
@@ -170,28 +187,50 @@ class Deployment:
 
     @property
     def prefill(self) -> Step:
-        """One prompt as long as the context. Its seconds are the time to first token."""
+        """One prompt. Its seconds are the time to first token."""
         alone = replace(self, batch=1)
-        return Step(alone.parts(alone.prefill_pass), self.context)
+        return Step(alone.parts(alone.prefill_pass), self.input_tokens)
+
+    @property
+    def prompts_at_once(self) -> int:
+        """Only tensor parallelism puts all devices to work on one prompt."""
+        return 1 if self.parallelism == "tensor" else self.n_devices
+
+    @property
+    def busy_prefill(self) -> Step:
+        """Enough prompts to keep all devices busy."""
+        busy = replace(self, batch=self.prompts_at_once)
+        return Step(busy.parts(busy.prefill_pass), busy.batch * self.input_tokens)
+
+    def work(self, one: Pass) -> dict[str, Cost]:
+        """Of all devices together, with each part's weights as they are stored."""
+        return {
+            name: Cost(work.bytes * self.weights.of(name).bits / one.weight_bits, work.flops)
+            for name, work in work_of(self.size, one).items()
+        }
+
+    def device_for(self, part: str) -> Device:
+        return self.device.multiplying_in(self.weights.of(part).arithmetic)
 
     def parts(self, one: Pass) -> tuple[Part, ...]:
         """In a pipeline, a group visits the devices in turn, which takes as long as on one."""
-        work = work_of(self.size, replace(one, batch=self.group))
+        work = self.work(replace(one, batch=self.group))
         if self.parallelism == "tensor":
             work = {name: self._slice(name, whole) for name, whole in work.items()}
         elif self.parallelism == "expert" and EXPERTS in work:
             read = self.size.shape.experts_read(one.batch * one.new)
-            work[EXPERTS] = work_of(self.size, one)[EXPERTS].times(1 / min(read, self.n_devices))
-        parts = [on_device(name, each, self.device) for name, each in work.items()]
+            work[EXPERTS] = self.work(one)[EXPERTS].times(1 / min(read, self.n_devices))
+        parts = [on_device(name, each, self.device_for(name)) for name, each in work.items()]
         if sent := self.bytes_sent(self.group * one.new):
             parts.append(Part(LINK, sent, 0, sent / self.device.link, "link"))
         return tuple(parts)
 
     def _slice(self, name: str, whole: Cost) -> Cost:
-        heads, kv_heads, linear = map(self.share, self.heads)
+        heads, _, linear = map(self.share, self.heads)
         if name == FULL:
-            return Cost(whole.bytes * kv_heads, whole.flops * heads)
-        return whole.times({PROJECTIONS: heads, LINEAR: linear}.get(name, 1 / self.n_devices))
+            return Cost(whole.bytes * self.cache_share, whole.flops * heads)
+        shares = {PROJECTIONS: heads} | dict.fromkeys(RECURRENT, linear)
+        return whole.times(shares.get(name, 1 / self.n_devices))
 
     @property
     def exchanges(self) -> int:
@@ -199,7 +238,10 @@ class Deployment:
         if self.n_devices == 1 or self.parallelism == "pipeline":
             return min(self.n_devices, len(self.size.layers)) - 1
         layers = self.size.shape.layers
-        return 2 * sum(self.parallelism == "tensor" or layer.experts > 0 for layer in layers)
+        if self.parallelism == "expert":
+            return 2 * sum(layer.experts > 0 for layer in layers)
+        has_ffn = self.size.shape.has_dense_ffn
+        return sum((x.heads > 0) + (x.experts > 0 or has_ffn(x)) for x in layers)
 
     def bytes_sent(self, tokens: int) -> float:
         """What one device sends for so many tokens. In a pipeline: all hand-overs together."""
@@ -212,20 +254,28 @@ class Deployment:
         return self.exchanges * tokens * vectors * shape.d_model * ACTIVATION_BYTES
 
     @property
+    def weight_bytes(self) -> int:
+        """On all devices together. With expert parallelism, each has all but the experts."""
+        whole = self.size.weight_bytes(self.weights)
+        copied = whole - self.size.bytes_by_part(self.weights)[EXPERTS]
+        return round(whole + copied * (self.n_devices - 1) * (self.parallelism == "expert"))
+
+    @property
     def bytes_per_step(self) -> int:
         """What all devices together move in their own memory, for one token of every sequence."""
-        whole = work_of(self.size, self.decode_pass)
+        whole = self.work(self.decode_pass)
         if self.parallelism == "tensor":
             copied = whole.get(FULL, Cost()).bytes * (self.cache_copies - 1)
             return round(sum(work.bytes for work in whole.values()) + copied)
         total, (each, larger) = 0.0, divmod(self.batch, self.n_devices)
         for batch, n_groups in ((each + 1, larger), (each, self.n_devices - larger)):
-            work = work_of(self.size, replace(self.decode_pass, batch=batch))
+            work = self.work(replace(self.decode_pass, batch=batch))
             if self.parallelism == "expert":  # each expert is read once, for all groups
                 work.pop(EXPERTS, None)
             total += n_groups * sum(part.bytes for part in work.values())
         return round(total + whole.get(EXPERTS, Cost()).bytes * (self.parallelism == "expert"))
 
-    def price_per_million(self, step: Step, price_per_hour: float) -> float:
-        """Of tokens, at a price for one device. The devices are taken to be always busy."""
-        return self.n_devices * price_per_hour / 3600 / step.tokens_per_second * 1e6
+
+def price_per_million(tokens_per_second: float, price_per_hour: float) -> float:
+    """Of tokens, where all the devices that make them cost so much together."""
+    return price_per_hour / 3600 / tokens_per_second * 1e6

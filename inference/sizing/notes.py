@@ -14,11 +14,12 @@ _DECIDING = (  # the fields whose defaults change a size
     *("linear_value_head_dim", "sliding_window"),
 )
 _REPLACED_BY = {"intermediate_size": "moe_intermediate_size", "head_dim": "kv_lora_rank"}
+PREDICTING = ("num_nextn_predict_layers", "mtp_num_hidden_layers")
 _LEFT_OUT = {
     "the vision encoder": ("vision_config", "visual", "vision_tower_config"),
     "the audio encoder": ("audio_config",),
     "the speech decoder": ("talker_config",),
-    "the layers that predict further tokens": ("num_nextn_predict_layers", "mtp_num_hidden_layers"),
+    "the layers that predict further tokens": PREDICTING,
 }
 
 
@@ -39,8 +40,6 @@ def notes(
         missing = ["everything outside the text model"]
     if missing := missing + ["the indexer's pooled keys"] * has_unsized_indexer:
         yield f"Left out: {', '.join(missing)}."
-    if given.get("quantization_config"):
-        yield "Its quantization_config is not read: choose the bits per weight yourself."
     if defaults := ", ".join(_defaults_used(fields, config)):
         yield f"Taken from the defaults of transformers: {defaults}."
 

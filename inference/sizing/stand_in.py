@@ -1,6 +1,5 @@
 """A stand-in for a model that is not here: its parts at their real sizes, with random weights."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -21,8 +20,9 @@ from inference.model.linear import Linear
 from inference.model.norm import Norm
 from inference.model.positions import Positions, Rope
 from inference.model.tap import Tap
-from inference.sizing.size import LayerMemory, LayerShape, Size
-from inference.sizing.work import EXPERTS, FFN, FULL, HEAD, LINEAR, PROJECTIONS, Pass
+from inference.sizing.size import LINEAR, LayerMemory, LayerShape, Size
+from inference.sizing.weights import EXPERTS, FFN, HEAD, PROJECTIONS
+from inference.sizing.work import FULL, Pass
 
 # All in numbers. Of a part that is larger, a slice is built, and its time is scaled up.
 MOST_HEAD, MOST_FFN, MOST_CACHE = 2**28, 2**27, 2**26
@@ -42,9 +42,11 @@ class Piece:
 
 def numbers_needed(size: Size) -> int:
     """An upper bound on what a stand-in holds at once, a matrix that is being packed included."""
-    kinds = set(zip(size.layers, size.shape.layers, strict=True))
+    kinds = size.kinds_of_layer
     if any(memory.latent for memory, _ in kinds):
         raise InputError("Tokenwalk has no code for latent attention, so it cannot time one here.")
+    if other := next((x.rule for x, _ in kinds if x.state_bytes and x.rule != LINEAR), None):
+        raise InputError(f"Tokenwalk has no code for {other} layers, so it cannot time one here.")
     if (widest := max(layer.projections for _, layer in kinds)) > MOST_PROJECTIONS:
         raise InputError(
             f"One layer's projections have {widest:,} weights; the limit for measuring is"
@@ -84,7 +86,7 @@ class StandIn:
 
     def pieces(self) -> list[Piece]:
         """In the order of a pass: each layer's weights are read once, and then the next one's."""
-        kinds = Counter(zip(self.size.layers, self.size.shape.layers, strict=True))
+        kinds = self.size.kinds_of_layer
         found: list[Piece] = []
         for (memory, layer), count in kinds.items():
             cache = min(MOST_CACHE, self.one.context * memory.values_per_token)

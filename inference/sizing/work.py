@@ -1,13 +1,13 @@
 """The bytes and the arithmetic of one forward pass, part by part."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from inference.sizing.devices import Cost
-from inference.sizing.size import LayerMemory, LayerShape, Size
+from inference.sizing.size import CONVOLUTION, LINEAR, MAMBA, LayerMemory, LayerShape, Size
+from inference.sizing.weights import EXPERTS, FFN, HEAD, PROJECTIONS
 
-PROJECTIONS, FULL, LINEAR = "Projections", "Full attention", "Linear attention"
-FFN, EXPERTS, HEAD = "FFN", "Experts", "Output head"
+FULL = "Full attention"
+RECURRENT = (LINEAR, MAMBA, CONVOLUTION)
 ACTIVATION_BYTES = 2  # of a number that is computed on the way: 16 bits
 
 
@@ -35,14 +35,14 @@ def work_of(size: Size, *passes: Pass) -> dict[str, Cost]:
     def matrices(read: float, multiplied: float) -> Cost:
         return Cost(read * bits / 8, 2 * multiplied)  # a multiplication and an addition
 
-    parts = dict.fromkeys((PROJECTIONS, FULL, LINEAR, FFN, EXPERTS), Cost())
-    for (memory, layer), n in Counter(zip(size.layers, shape.layers, strict=True)).items():
+    parts = dict.fromkeys((PROJECTIONS, FULL, *RECURRENT, FFN, EXPERTS), Cost())
+    for (memory, layer), n in size.kinds_of_layer.items():
         parts[PROJECTIONS] += matrices(layer.projections, tokens * layer.projections).times(n)
         parts[FFN] += matrices(layer.ffn, tokens * layer.ffn).times(n)
         for one in passes:
             if memory.state_bytes:
-                parts[LINEAR] += linear_attention(memory, one).times(n * one.batch)
-            else:
+                parts[memory.rule] += recurrence(memory, one).times(n * one.batch)
+            if memory.values_per_token or not memory.state_bytes:
                 parts[FULL] += full_attention(memory, layer, one).times(n * one.batch)
         if layer.experts:
             expert = layer.experts / shape.n_experts
@@ -70,10 +70,15 @@ def full_attention(memory: LayerMemory, layer: LayerShape, one: Pass) -> Cost:
     return Cost(values * one.cache_bits / 8 + grid, 2 * (layer.heads * width * pairs + indexing))
 
 
-def linear_attention(memory: LayerMemory, one: Pass) -> Cost:
-    """The state is read and written once. Per token it is faded, asked, corrected and read."""
-    numbers = memory.state_bytes // 4
-    return Cost(2 * memory.state_bytes, (1 + 2 + 2 + 2) * numbers * one.new)
+def recurrence(memory: LayerMemory, one: Pass) -> Cost:
+    """The state is read once, updated for every token, and written back."""
+    flops_per_byte = {
+        LINEAR: (1 + 2 + 2 + 2) / 4,  # each float32 is faded, asked, corrected and read
+        MAMBA: (1 + 2 + 2) / 4,  # faded, added to and read
+        CONVOLUTION: 2 / 2,  # each 16-bit number is weighted and added
+    }[memory.rule]
+    writes = 1 if one.is_prefill else one.new  # any guess may be the last that is accepted
+    return Cost((1 + writes) * memory.state_bytes, flops_per_byte * memory.state_bytes * one.new)
 
 
 def pairs_seen(one: Pass, reach: int) -> int:

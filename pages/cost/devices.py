@@ -1,24 +1,30 @@
 """Three ways to share a model between devices: what each one holds, and what crosses."""
 
-from inference.sizing.deployment import LINK, PARALLELISMS, Deployment
-from pages.cost.choices import Choices
-from pages.cost.views import View, does_not_fit
+from inference.sizing.cautions import cautions, unmeasured
+from inference.sizing.deployment import LINK, Deployment
+from inference.sizing.service import Service
+from pages.cost.case import Chosen, example
+from pages.cost.case_controls import framed
+from pages.cost.figures import model_slice
+from pages.cost.memory import does_not_fit
+from pages.cost.options import PARALLELISM
+from ui.components import controls
 from ui.components import widgets as w
-from ui.state.page_visit import Visit
-from viz.hardware import model_slice, speed
+from ui.state.page_visit import Slide, Visit
 from viz.markup import Node, el, go
 from viz.numbers import decimal_bytes, duration, memory, plural
 
+LEDE = (
+    "A model that is too large or too slow for one GPU can be shared between several. They must"
+    " then exchange their results in every step."
+)
 DRAWN = 4
 EXCHANGES = {"tensor": "all-reduce", "pipeline": "hand-over", "expert": "token exchange"}
 
 
-def link_seconds(plan: Deployment) -> float:
-    return sum(part.seconds for part in plan.decode.parts if part.name == LINK)
-
-
-def devices_view(_: Visit, __: Choices, plan: Deployment) -> View:
-    n, step, used = plan.n_devices, plan.decode, plan.memory
+def show(visit: Visit, chosen: Chosen) -> Slide:
+    service, plan = chosen.service, chosen.service.replica
+    n, used = plan.n_devices, plan.memory
     boxes = [_box(plan, device) for device in sorted({*range(min(n, DRAWN) - 1), n - 1})]
     if n > DRAWN:
         boxes.insert(-1, el("div.more", "…"))
@@ -27,26 +33,27 @@ def devices_view(_: Visit, __: Choices, plan: Deployment) -> View:
     if n == 1:
         offers = (w.pill(f"{count} GPUs", go(gpus=count)) for count in (2, 4, 8))
         boxes.append(el("div.more-gpus", w.note("Share the model between"), w.row(offers)))
-    picture = el(
-        "div.gpus",
-        el("div.boxes", boxes),
-        el("p.link", link) if n > 1 else None,
-        data_part="gpus",
-    )
+    picture = el("div.gpus", el("div.boxes", boxes), el("p.link", link) if n > 1 else None)
+    sending = duration(sum(part.seconds for part in plan.decode.parts if part.name == LINK))
     figures = w.sums(
         ("Weights per GPU", memory(used.weights)),
         ("KV cache per GPU", memory(used.cache)),
-        ("Copies of the KV cache", f"{plan.cache_copies:.3g}"),
-        ("Users that a GPU works on at once", f"{plan.group:,}"),
-        ("Sent in a decode step", decimal_bytes(plan.bytes_sent(plan.group))),
-        ("Time on the interconnect", duration(link_seconds(plan))),
-        ("Time of the whole step", duration(step.seconds)),
-        ("Throughput", f"{speed(step.tokens_per_second)} tokens/s"),
+        ("Sent in a step", decimal_bytes(plan.bytes_sent(plan.group))),
+        ("The bound of a step", duration(plan.decode.seconds)),
+        ("Expected time per token", duration(service.token_time().seconds)),
         colour="generated",
     )
-    kinds = w.tabs("parallelism", {x: x.capitalize() for x in PARALLELISMS}, plan.parallelism)
-    panel = w.panel("Parallelism", kinds, figures, aside="calculated bounds")
-    return picture, panel, _finding(plan) if plan.fits else does_not_fit(plan)
+    kinds = controls.pills(PARALLELISM, plan.parallelism) if n > 1 else None
+    panel = w.panel("Parallelism", kinds, figures, aside="calculated")
+    body = w.columns("1fr 290px", w.target("gpus", picture), w.target("figures", panel))
+    experts = example(sized="Qwen3-235B-A22B", gpus=8, batch=32, parallelism="expert")
+    return Slide(
+        LEDE,
+        framed(visit, chosen, body, [*cautions(plan), *unmeasured(service) * (n > 1)]),
+        _finding(service) if plan.fits else does_not_fit(plan),
+        [w.pill("A mixture of experts", experts)],
+        {"needed": memory(used.total), "link_time": sending, "exchanges": exchanges},
+    )
 
 
 def _box(plan: Deployment, device: int) -> Node:
@@ -80,20 +87,15 @@ def _box(plan: Deployment, device: int) -> Node:
     )
 
 
-def _finding(plan: Deployment) -> Node:
-    step, held = plan.decode, w.strong(memory(plan.memory.weights), "generated")
+def _finding(service: Service) -> Node:
+    plan, expected = service.replica, duration(service.token_time().seconds)
+    held = w.strong(memory(plan.memory.weights), "generated")
     if plan.n_devices == 1:
         return w.say("One GPU holds all ", held, " of weights, so nothing crosses an interconnect.")
     if plan.cache_copies > 1:
         return w.say(
-            f"{plan.n_devices:,} GPUs cannot split {plural(plan.heads[1], 'KV head')}, so the KV"
-            " cache is stored ",
+            f"{plan.n_devices:,} GPUs cannot split so few KV heads, so the KV cache is stored ",
             w.strong(f"{plan.cache_copies:.3g} times", "generated"),
-            f". A step takes at least {duration(step.seconds)}.",
+            f". We expect {expected} per token.",
         )
-    return w.say(
-        "Each GPU holds up to ",
-        held,
-        f" of weights. A step takes at least {duration(step.seconds)}, of which"
-        f" {duration(link_seconds(plan))} go to the interconnect.",
-    )
+    return w.say("Each GPU holds up to ", held, f" of weights. We expect {expected} per token.")

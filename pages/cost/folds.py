@@ -9,10 +9,13 @@ from inference import Edits
 from inference.analyses.split_layer import Partials, even_splits, split_layer
 from inference.sizing.known import KNOWN
 from inference.sizing.size import Size
-from pages.cost.choices import read_choices, size_of
-from pages.cost.views import DEFAULT
+from pages.cost.case import read_model, service_for, size_of
+from pages.cost.options import SLICES
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.tables import table
+from ui.state.common_options import LAYER
+from ui.state.options import Choice
 from ui.state.page_visit import Visit
 from ui.state.presets import short_name
 from viz.markup import Node
@@ -22,19 +25,20 @@ GIB = 2**30
 
 
 def all_models(visit: Visit) -> Node:
-    chosen, rows = read_choices(visit, DEFAULT), []
-    for name in dict.fromkeys([*KNOWN, chosen.model]):
+    rows = []
+    for name in dict.fromkeys([*KNOWN, read_model(visit)]):
         size = size_of(visit, name)
-        plan = chosen.deployed(size)
+        plan = service_for(visit, size).replica
         rows.append(
             {
                 "model": short_name(name),
                 "parameters": size.parameters,
                 "active": size.active_parameters,
                 "KV bytes per token": size.kv_bytes_per_token * plan.cache_bits // 16,
-                "weights, GiB": size.weight_bytes(plan.weight_bits) / GIB,
+                "weights, GiB": plan.weight_bytes / GIB,
                 "sequence, GiB": size.sequence_bytes(plan.context, plan.cache_bits) / GIB,
                 "largest batch": replace(plan, allowance=0).largest_batch,
+                "weights": plan.weights.name,
                 "note": _remarks(size),
             }
         )
@@ -43,7 +47,7 @@ def all_models(visit: Visit) -> Node:
     return w.stack(
         table(pd.DataFrame(rows), "models", formats),
         w.note(
-            "Calculated with the GPUs, the context and the bits chosen above. The largest batch is"
+            "Calculated with the GPUs and the tokens chosen above. The largest batch is"
             " what fits beside the weights alone."
         ),
     )
@@ -53,7 +57,7 @@ def _remarks(size: Size) -> str:
     counts = {
         "latent": sum(layer.latent for layer in size.layers),
         "sliding": sum(layer.window is not None for layer in size.layers),
-        "linear": sum(layer.state_bytes > 0 for layer in size.layers),
+        "recurrent": sum(layer.state_bytes > 0 for layer in size.layers),
     }
     return ", ".join(f"{count} {kind} layers" for kind, count in counts.items() if count)
 
@@ -67,7 +71,9 @@ def split(visit: Visit) -> Node:
             else "has no even split of its heads"
         )
         return w.say(f"{short_name(info.name)} {why}, so this page cannot cut it into slices.")
-    n_devices, layer = int(visit.choice("slices", counts)), info.nearest_cached_layer(visit.layer)
+    slices = SLICES.among({n: f"{n} GPUs" for n in counts})
+    layers = Choice(LAYER.name, LAYER.label).among(map(str, info.cached_layers))
+    n_devices, layer = int(visit.read(slices)), info.nearest_cached_layer(visit.layer)
     found = visit.ask(split_layer, layer, visit.position, n_devices)
     return w.stack(
         w.say(
@@ -79,8 +85,8 @@ def split(visit: Visit) -> Node:
             " Your edits are left out here." * (visit.run.edits != Edits()),
         ),
         w.row(
-            w.select("Layer", "layer", [str(i) for i in info.cached_layers], str(layer)),
-            w.tabs("slices", {n: f"{n} GPUs" for n in counts}, str(n_devices)),
+            controls.select(layers, str(layer)),
+            controls.pills(slices, str(n_devices)),
         ),
         w.columns(
             "1fr 1fr",
@@ -115,30 +121,29 @@ def formulas(_: Visit) -> Node:
     return w.stack(
         w.heading("Memory"),
         w.formula(
-            "weights       = parameters × bits ÷ 8\n"
+            "weights       = Σ over matrices (parameters × bits ÷ 8 + scales)\n"
             "sequence      = Σ over layers (numbers cached per token × tokens kept) × bits ÷ 8"
             " + recurrent state\n"
             "largest batch = (device memory − weights − allowance) ÷ sequence, rounded down"
         ),
         w.say(
-            "A layer caches a key and a value for each KV head or, with latent attention, one short"
+            "A quantized model keeps its embeddings, its output head and its norms in 16 bits. A"
+            " layer caches a key and a value for each KV head or, with latent attention, one short"
             " vector in their place. A sliding window keeps only the last tokens. Linear attention"
-            " keeps a recurrent state of fixed size. A GiB is 2³⁰ bytes and a GB is 10⁹: an H100"
-            " that is sold as 80 GB reports 81,559 MiB."
+            " and Mamba keep a recurrent state of fixed size. A GiB is 2³⁰ bytes and a GB is 10⁹:"
+            " an H100 that is sold as 80 GB reports 81,559 MiB."
         ),
         w.heading("Time and price"),
         w.formula(
-            "time of a part = max(bytes ÷ memory bandwidth, FLOP ÷ FLOP per second)\n"
-            "bytes per step = weights used + batch × (KV cache + 2 × recurrent state)\n"
-            "FLOP per token = 2 × weights used + 4 × heads × head size × context × layers\n"
-            "experts read   = E × (1 − (1 − k ÷ E)^batch), with k of E experts picked at random\n"
+            "the bound  = Σ over parts max(bytes ÷ memory bandwidth, FLOP ÷ FLOP per second)\n"
+            "throughput = users × tokens out ÷ (first token + (tokens out − 1) × time per token)\n"
             "price of a million = GPUs × price per hour ÷ 3,600 ÷ tokens per second × 1,000,000"
         ),
         w.say(
-            "The time of a pass is the sum over its parts, which the optimize page lists. A step"
-            " looks up only one row of the embedding table per token, so that table is not counted"
-            " as read. The rule of thumb, bandwidth ÷ (all weights + KV cache), therefore gives a"
-            " speed that is a few percent lower. Prefill is one prompt that fills the context."
+            "No server can beat the bound. The expected time adds what real servers lose, and the"
+            " optimize page works it out. The price of output tokens includes the time of their"
+            " prompts. The price of prompt tokens is for GPUs that do nothing but prefill. Both"
+            " assume that the users keep the GPUs busy all day."
         ),
         w.heading("Several GPUs"),
         w.formula(
@@ -153,13 +158,5 @@ def formulas(_: Visit) -> Node:
             " at once. A KV head cannot be cut, so extra GPUs keep copies. In a pipeline, the users"
             " form one group per GPU, and each group visits the GPUs in turn. With expert"
             " parallelism, each GPU has its own users and a copy of everything but the experts."
-        ),
-        w.heading("What is left out"),
-        w.say(
-            "These times are lower bounds, so a real server is slower and costs more. They assume"
-            " the maker's peak bandwidth and arithmetic, GPUs that are always busy, and one"
-            " interconnect speed between all GPUs. They leave out moving the vectors between"
-            " parts, starting each GPU program, the interconnect's latency, uneven routing,"
-            " sampling and scheduling, and the scales that quantized numbers need."
         ),
     )

@@ -1,61 +1,29 @@
-"""Where a pass spends its time, and how much each remedy could gain."""
+"""Where a real server's time goes, and how much each remedy can be expected to gain."""
 
-from inference import InputError
-from inference.analyses.cost import cautions
-from pages.cost.choices import LASTING, controls, own_fold, read_choices, size_of
-from pages.optimize import breakdown, folds, hybrid, measure
-from pages.optimize.case import DEFAULT, read_case
-from ui.components import widgets as w
+from pages.cost.case import read_model
+from pages.cost.case_controls import OWN_FOLD, with_case
+from pages.optimize import advice, breakdown, folds, hybrid, layout, measure
+from pages.optimize.options import OPTIONS
+from pages.optimize.reading import take_benchmark
 from ui.components.code_listing import code_fold
-from ui.components.placeholders import part
-from ui.state.page_visit import Fold, Page, Slide, Visit
-from viz.markup import el, go
-from viz.numbers import plural
+from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
 
-LEDE = (
-    "Speeding up a part can save no more than the time that this part takes. So first find the"
-    " largest cost, and then choose a remedy for it."
-)
-VIEWS = {
-    "decode": ("Decode", breakdown.breakdown_view),
-    "prefill": ("Prefill", breakdown.breakdown_view),
-    "hybrid": ("Hybrid design", hybrid.hybrid_view),
-    "measure": ("Measure here", measure.measure_view),
+DEFAULT = "Qwen3.5-0.8B"
+OPENING_EXAMPLE = {
+    "sized": "Qwen3.5-27B",
+    "gpus": "4",
+    "batch": "64",
+    "input_tokens": "1024",
+    "output_tokens": "1024",
 }
 
 
 def show(visit: Visit) -> Slide:
-    chosen, view = read_choices(visit, DEFAULT), visit.choice("view", list(VIEWS))
-    fresh = go(config=None, remedies=None, gpu=None, gpus=None, batch=None, context=None)
-    busy = go(sized="Qwen3.5-27B", batch=32, context=32000, gpus=2)
-    tries = [
-        w.pill("0.8B for one user", fresh | go(sized=None)),
-        w.pill("27B for 32 users at 32,000 tokens", fresh | busy),
-        w.pill("A mixture of experts", fresh | go(sized="Qwen3-235B-A22B", batch=32, gpus=8)),
-        w.upload("Open a config.json", "config_file"),
-        w.unfold("Your own model or GPU", "own"),
-        w.unfold("Work out each gain", "amdahl"),
-    ]
-    try:
-        case, remedies = read_case(visit, chosen)
-    except InputError:  # asked again as a part, it becomes a message with its way out
-        refusal = part(visit, lambda _: w.say(size_of(visit, chosen.model).model_type))
-        return Slide(LEDE, w.stack(controls(chosen), refusal), w.say(), tries)
-    tabs = w.tabs("view", {name: title for name, (title, _) in VIEWS.items()}, view)
-    shown = VIEWS[view][1](visit, chosen, case, remedies)
-    plan = case.deployed(remedies if view in ("decode", "prefill") else ())
-    remarks = [*cautions(plan), *plan.size.notes]
-    if not plan.fits and view != "measure":
-        fewest = plan.fewest_devices
-        needs = f": it needs {plural(fewest, 'GPU')}" if fewest else ""
-        remarks.insert(0, f"This case does not fit in device memory{needs}.")
-    picture = el(
-        "div.stack.optimize",
-        controls(chosen),
-        w.columns("1fr 346px", w.stack(tabs, shown.picture), shown.panel),
-        w.note(" ".join(remarks)) if remarks else None,
-    )
-    return Slide(LEDE, picture, shown.finding, tries, {"name": chosen.name, **shown.facts})
+    if visit.view.name in ("decode", "layout") and not any(map(visit.has, OPTIONS)):
+        visit.options |= OPENING_EXAMPLE
+    read_model(visit, DEFAULT)
+    take_benchmark(visit)
+    return show_view(visit)
 
 
 PAGE = Page(
@@ -64,16 +32,24 @@ PAGE = Page(
     "Where does the time go, and what would help?",
     show,
     [
+        Fold("settings", "How to switch each remedy on", advice.settings),
+        Fold("mine", "Is my measurement good?", advice.mine),
+        Fold("formulas", "The time, worked out", folds.formulas),
         Fold("amdahl", "Each remedy's gain, worked out", folds.amdahl),
-        Fold("own", "Your own model or GPU", lambda visit: own_fold(visit, DEFAULT)),
-        Fold("formulas", "The formulas, and what they leave out", folds.formulas),
+        OWN_FOLD,
         code_fold(
             "sizing.work:work_of",
-            "sizing.work:full_attention",
-            "sizing.work:linear_attention",
             "sizing.devices:Device",
+            "sizing.service:Service",
             "sizing.remedies:amdahl",
         ),
     ],
-    lasting=(*LASTING, "remedies", "acceptance", "reused", "phase"),
+    views=[
+        View("decode", "Time per token", with_case(breakdown.LEDE, breakdown.show)),
+        View("prefill", "First token", with_case(breakdown.LEDE, breakdown.show)),
+        View("layout", "Best layout", with_case(layout.LEDE, layout.show)),
+        View("hybrid", "Hybrid design", with_case(hybrid.LEDE, hybrid.show)),
+        View("measure", "Measure here", with_case(measure.LEDE, measure.show)),
+    ],
+    options=OPTIONS,
 )

@@ -1,138 +1,131 @@
-"""One pass part by part, beside the remedies in the order of their gain."""
+"""Where one token's time goes, beside the remedies in the order of their gain."""
 
-from urllib.parse import urlencode
-
-from inference.sizing.deployment import Part, Step
-from inference.sizing.remedies import DRAFTING, Case, Gain, gain_of, ranked
-from inference.sizing.work import HEAD
-from pages.cost.choices import LASTING, Choices
-from pages.optimize.case import IN_A_SENTENCE, WORDS, View, setting, switch, times
+from inference.sizing.cautions import cautions, misfit, unmeasured
+from inference.sizing.remedies import MORE_GPUS, Case, Gain, first_to_try, ranked
+from inference.sizing.server_settings import setting_of
+from inference.sizing.service import LAUNCHES, Timing
+from inference.sizing.verdict import IMPOSSIBLE, judge
+from inference.sizing.weights import HEAD
+from pages.cost.case import Chosen
+from pages.cost.case_controls import framed
+from pages.optimize.reading import IN_A_SENTENCE, read_case, switch
+from pages.optimize.waterfall import waterfall
 from ui.components import widgets as w
-from ui.state.page_visit import Facts, Visit
-from viz.hardware import PART_COLOURS, operations, speed, time_strips
-from viz.markup import Child, Go, Node, el
-from viz.numbers import decimal_bytes, duration, percent
+from ui.state.page_visit import Facts, Slide, Visit
+from viz.hardware import PART_COLOURS, times
+from viz.markup import Child, Node, el
+from viz.numbers import duration, percent
 
-COLUMNS = ("part", "bytes", "FLOP", "time", "share", "limited by")
+LEDE = (
+    "A remedy can save only the time of the parts that it touches. So first find where the time"
+    " goes, and then choose a remedy."
+)
 
 
-def breakdown_view(visit: Visit, _: Choices, case: Case, remedies: tuple[str, ...]) -> View:
-    step, gains = case.step(remedies), ranked(case, remedies)
-    steps = {"before": case.step(), "now": step} if remedies else {"now": step}
-    strips = w.chart(time_strips(steps, step.tokens), "The time of each part, end to end")
-    picture = w.stack(w.target("strip", strips), w.target("parts", _table(case, remedies, step)))
-    best = max(1.0, *(gain.factor for gain in gains))
-    rows = [_remedy(visit, case, remedies, gain, best) for gain in gains]
-    panel = w.panel("Remedies", el("div.remedies", rows), aside="at best; click to switch one on")
-    advice = next((x for x in gains if x.remedy not in (*remedies, "batching")), None)
-    return View(
-        picture,
-        w.target("remedies", panel),
-        _finding(case, remedies, step, advice),
-        _facts(case, remedies, step),
+def show(visit: Visit, chosen: Chosen) -> Slide:
+    case, remedies = read_case(visit, chosen)
+    gains, service = ranked(case, remedies), case.remedied(remedies)
+    rows = [_remedy(case, remedies, gain, remedies[:at]) for at, gain in enumerate(gains)]
+    nothing = None if rows else w.note("None of our remedies would gain as much as 1% here.")
+    measured = case.measured_first if case.is_prefill else case.measured
+    aside = "on your time" if measured else "expected gain"
+    panel = w.panel("Remedies", el("div.remedies", rows), nothing, aside=aside)
+    picture = w.target("parts", waterfall(case, remedies))
+    body = w.columns("1fr 290px", picture, w.target("remedies", panel))
+    remarks = [*misfit(service.replica), *cautions(service.replica), *unmeasured(service)]
+    if not service.plan.output_tokens and not case.is_prefill and service.plan.batch > 1:
+        remarks.append("With 0 tokens out, no new prompts arrive.")
+    best = first_to_try(gains, remedies)
+    is_judged = case.measured and not case.is_prefill
+    tries = [
+        w.unfold("Show the settings", "settings"),
+        w.unfold("Likely causes" if is_judged else "Paste a benchmark", "mine"),
+    ]
+    return Slide(
+        LEDE,
+        framed(visit, chosen, body, remarks),
+        _finding(case, remedies, best),
+        tries,
+        {"name": chosen.name, **_facts(case, remedies)},
     )
 
 
-def _table(case: Case, remedies: tuple[str, ...], step: Step) -> Node:
-    def row(part: Part) -> Node:
-        is_work = part.name != DRAFTING
-        cells = (
-            decimal_bytes(part.bytes) if is_work else "",
-            operations(part.flops) if part.flops else "",
-            duration(part.seconds),
-            percent(part.seconds / step.seconds),
-            part.limit,
-        )
-        name = el("th", el(f"i.{PART_COLOURS[part.name]}"), part.name, scope="row")
-        kind = f"tr.{'largest' * (part == step.bottleneck)}"
-        return el(kind, name, [el("td", cell) for cell in cells])
-
-    plan = case.deployed(remedies)
-    title = "One pass" + ", per GPU" * (plan.n_devices > 1 and plan.parallelism != "pipeline")
-    total = (
-        el("th", title, scope="row"),
-        el("td", "calculated", colspan=2),
-        el("td", duration(step.seconds)),
-        el("td", f"{speed(step.tokens_per_second)} tokens/s", colspan=2),
-    )
+def _remedy(case: Case, remedies: tuple[str, ...], gain: Gain, earlier: tuple[str, ...]) -> Node:
+    name, setting = gain.remedy, setting_of(gain.remedy, case, earlier)
     return el(
-        "table.parts",
-        el("thead", el("tr", [el("th", name, scope="col") for name in COLUMNS])),
-        el("tbody", map(row, step.parts)),
-        el("tfoot", el("tr", total)),
-    )
-
-
-def _remedy(visit: Visit, case: Case, remedies: tuple[str, ...], gain: Gain, best: float) -> Node:
-    name, words = gain.remedy, WORDS[gain.remedy]
-    reach = max(0, gain.factor - 1) / (best - 1 or 1)
-    button = el(
-        "button",
+        f"button.remedy.{'costly' * (name in MORE_GPUS)}",
         el("i"),
-        el("span", el("b", words.title), el("small", setting(name, case, remedies))),
-        el("span.reach", el("span", style=f"width:{reach:.1%}")),
+        el("span", el("b", setting.title), el("small", setting.assumes)),
         el("output", times(gain.factor)),
         go=switch(name, remedies),
         aria_pressed=str(name in remedies).lower(),
-    )
-    options = words.options
-    if name == "devices":  # the cost page takes the same case
-        kept = {key: visit.options[key] for key in LASTING if key in visit.options}
-        options = kept | options | {"gpus": str(case.deployed([name]).n_devices)}
-    link = el(
-        "a",
-        "see",
-        href=f"./{words.page}?{urlencode(words.options)}",
-        go=Go(dict(options), words.page, reveal=options.get("open")),
-        aria_label=f"See {words.in_a_sentence} on the {words.page} page",
-    )
-    is_idle = gain.factor < 1.005 and name not in remedies
-    return el(
-        f"div.remedy.{name * (name == 'batching')}.{'idle' * is_idle}", button, link, key=name
+        key=name,
     )
 
 
-def _largest(step: Step) -> tuple[Node, str]:
-    part = step.bottleneck
-    named = w.strong(IN_A_SENTENCE[part.name], PART_COLOURS[part.name])
-    return named, percent(part.seconds / step.seconds)
+def _largest(timing: Timing) -> Node:
+    name = timing.bottleneck.name
+    return w.strong(IN_A_SENTENCE[name], PART_COLOURS[name])
 
 
-def _finding(case: Case, remedies: tuple[str, ...], step: Step, advice: Gain | None) -> Node:
-    (named, share), limit = _largest(step), step.bottleneck.limit
-    bound = {"memory": ", memory-bound", "arithmetic": ", compute-bound"}.get(limit, "")
-    ending: Child = None
+def _finding(case: Case, remedies: tuple[str, ...], best: Gain | None) -> Node:
+    before, now = case.timing(), case.timing(remedies)
+    what = "to the first token" if case.is_prefill else "per token"
     if remedies:
-        gain = step.tokens_per_second / case.step().tokens_per_second
-        ending = [" Your remedies give at most ", w.strong(times(gain)), " the tokens per second."]
-    elif advice and advice.factor >= 1.005:
-        words = f" Each user gains most from {WORDS[advice.remedy].in_a_sentence}: up to "
-        ending = [words, w.strong(times(advice.factor)), "."]
+        gain, gpus = before.seconds / now.seconds, case.remedied(remedies).n_gpus
+        return w.say(
+            f"Your remedies change {duration(before.seconds)} {what} to {duration(now.seconds)},"
+            " which is ",
+            w.strong(times(gain), "generated"),
+            " the speed",
+            f", on {gpus:,} GPUs" * (gpus != case.service.n_gpus),
+            ".",
+        )
+    advice: Child = None
+    if best:
+        title = setting_of(best.remedy, case).title
+        title = title if title[:2].isupper() else title[0].lower() + title[1:]
+        advice = [f" Try {title} first: about ", w.strong(times(best.factor), "generated"), "."]
+    if case.measured and not case.is_prefill:
+        verdict = judge(case.service, case.measured)
+        gap = f", with {duration(verdict.unexplained_seconds)} unexplained"
+        return w.say(
+            f"Your {duration(case.measured)} is ",
+            w.strong(verdict.words),
+            gap * (verdict.unexplained_seconds > 0),
+            ".",
+            None if verdict.rating == IMPOSSIBLE else advice,
+        )
+    expected = case.service.first_token_time() if case.is_prefill else before
     return w.say(
-        f"The largest cost is {'now ' * bool(remedies)}", named, f" ({share}{bound}).", ending
+        "We expect ",
+        w.strong(duration(expected.seconds)),
+        f" {what}, where the bound is {duration(expected.bound_seconds)}.",
+        advice,
     )
 
 
-def _facts(case: Case, remedies: tuple[str, ...], step: Step) -> Facts:
-    named, share = _largest(step)
-    weights = gain_of(case, "weights", remedies)
-    head = next(part for part in step.parts if part.name == HEAD)
-    slowest = step.bottleneck
+def _facts(case: Case, remedies: tuple[str, ...]) -> Facts:
+    timing, service = case.timing(remedies), case.remedied(remedies)
+    expected = service.first_token_time() if case.is_prefill else service.token_time()
+    bound, head = timing.bound_seconds, next(x for x in timing.bound if x.name == HEAD)
 
     def limited_by(limit: str) -> str:
-        return percent(sum(x.seconds for x in step.parts if x.limit == limit) / step.seconds)
+        return percent(sum(x.seconds for x in timing.bound if x.limit == limit) / bound)
 
     return {
-        "step": duration(step.seconds),
-        "largest": named,
-        "largest_share": share,
-        "head_share": percent(head.seconds / step.seconds),
-        "vocabulary": f"{case.deployment.size.shape.vocab_size:,}",
+        "step": duration(bound),
+        "expected": duration(expected.seconds),
+        "largest": _largest(timing),
+        "largest_share": percent(timing.bottleneck.seconds / bound),
+        "head_share": percent(head.seconds / bound),
+        "vocabulary": f"{service.plan.size.shape.vocab_size:,}",
         "memory_share": limited_by("memory"),
         "arithmetic_share": limited_by("arithmetic"),
-        "if_free": times(step.seconds / (step.seconds - slowest.seconds)),
-        "weights_gain": times(weights.factor),
-        "weights_share": percent(weights.share),
-        "weights_on": "weights" in remedies,
-        "switch_weights": switch("weights", remedies),
+        "n_kernels": f"{service.kernels:,}",
+        "launches": duration(expected.losses[LAUNCHES]),
+        "if_free": times(timing.seconds / (timing.seconds - timing.bottleneck.seconds)),
+        "total_gain": times(case.timing().seconds / timing.seconds),
+        "bound_gain": times(case.timing().bound_seconds / bound),
+        "verdict": judge(case.service, case.measured).words if case.measured else "not given",
     }

@@ -7,20 +7,23 @@ import numpy as np
 from inference import Run
 from inference.analyses.parts import REPEATS, MeasuredParts, measurable, measure_parts
 from inference.analyses.stopwatch import Conditions
-from inference.sizing.remedies import Case
 from inference.sizing.work import Pass
-from pages.cost.choices import Choices
-from pages.optimize.case import IN_A_SENTENCE, View, times
+from pages.cost.case import Chosen
+from pages.cost.case_controls import framed
+from pages.cost.options import GPU, WEIGHTS
+from pages.optimize.options import AGREED, PHASE
+from pages.optimize.reading import IN_A_SENTENCE
+from ui.components import controls
 from ui.components import widgets as w
 from ui.components.placeholders import part
-from ui.state.page_visit import Visit
+from ui.state.page_visit import Slide, Visit
 from viz.charts import Series, columns
-from viz.hardware import PART_COLOURS, operations
+from viz.hardware import PART_COLOURS, operations, times
 from viz.markup import Node, el, go
 from viz.numbers import decimal_bytes, duration, plural
 from viz.theme import axis
 
-PHASES = {"decode": "A decode step", "prefill": "Prefill"}
+LEDE = "The bound is only a formula. A stopwatch shows how near this machine comes to it."
 METHOD = (
     "Small layers are copied and used in turn, so that their weights come from memory and not from"
     " the processor's own cache, as in a real step.",
@@ -29,13 +32,19 @@ METHOD = (
 )
 
 
-def measure_view(visit: Visit, chosen: Choices, case: Case, _: tuple[str, ...]) -> View:
-    plan, phase = case.deployment, visit.choice("phase", list(PHASES))
+def show(visit: Visit, chosen: Chosen) -> Slide:
+    picture, panel, finding = _parts(visit, chosen)
+    body = w.columns("1fr 310px", picture, panel)
+    return Slide(LEDE, framed(visit, chosen, body, [], (WEIGHTS, GPU)), finding, [])
+
+
+def _parts(visit: Visit, chosen: Chosen) -> tuple[Node, Node, Node]:
+    plan, phase = chosen.service.replica, visit.read(PHASE)
     one = measurable(plan.batch, plan.context, phase == "prefill")
     # A click agrees to one measurement. Any other model or pass needs a click of its own.
     agreed = f"{zlib.crc32(repr((plan.size.shape, one)).encode()):x}"
     start = go(measure=agreed) | visit.measure_again()
-    what = (w.tabs("phase", PHASES, phase), w.note(_described(one)))
+    what = (controls.pills(PHASE, phase), w.note(_described(one)))
     results: list[MeasuredParts] = []
 
     def measured(_: Visit) -> Node:
@@ -43,7 +52,7 @@ def measure_view(visit: Visit, chosen: Choices, case: Case, _: tuple[str, ...]) 
         results.append(found)
         return _chart(found, taken)
 
-    if visit.options.get("measure") == agreed:
+    if visit.read(AGREED) == agreed:
         picture = part(visit, measured)
     else:
         picture = el(
@@ -57,10 +66,8 @@ def measure_view(visit: Visit, chosen: Choices, case: Case, _: tuple[str, ...]) 
             w.note("It can take a minute, and up to 5 GB of memory for the largest models."),
         )
     if not results:
-        idle = w.say(
-            "The formulas give the least time possible. A stopwatch shows how near we come."
-        )
-        return View(picture, w.panel("What is timed", what, map(w.say, METHOD)), idle)
+        idle = w.say("Nothing has been measured yet.")
+        return picture, w.panel("What is timed", what, map(w.say, METHOD)), idle
     found = results[0]
     each = np.median(found.seconds, axis=1)
     predicted, slowest = sum(x.seconds for x in found.predicted), found.predicted[each.argmax()]
@@ -78,13 +85,13 @@ def measure_view(visit: Visit, chosen: Choices, case: Case, _: tuple[str, ...]) 
         w.strong(IN_A_SENTENCE[slowest.name], PART_COLOURS[slowest.name]),
         ".",
     )
-    return View(picture, panel, finding)
+    return picture, panel, finding
 
 
 def _described(one: Pass) -> str:
     what = f"{plural(one.batch, 'user')} at {one.context:,} tokens"
     what = f"One prompt of {plural(one.new, 'token')}" if one.is_prefill else what
-    return f"{what}, on this machine. The GPU, bits and remedies that you chose play no part."
+    return f"{what}, on this machine."
 
 
 def _chart(found: MeasuredParts, taken: Conditions) -> Node:

@@ -1,4 +1,4 @@
-"""Probes that size a large model for a GPU. All are calculated, whichever model is open.
+"""Probes that size a large model for a GPU. All are bounds, whichever model is open.
 
 The hardware's figures are those that the questions state, so a mark never changes with a table.
 """
@@ -7,15 +7,15 @@ from dataclasses import replace
 
 from inference.analyses.probes.registry import Focus, Value, register
 from inference.session.workbench import Walk
-from inference.sizing import work
-from inference.sizing.deployment import Deployment
+from inference.sizing.deployment import Deployment, price_per_million
 from inference.sizing.devices import Device
-from inference.sizing.remedies import Case, gain_of
 from inference.sizing.size import Size
+from inference.sizing.weights import FFN, HEAD, IN_LAYERS, Weights
+from inference.sizing.work import FULL
 
 CONTEXT = 8192  # tokens
 H100 = Device(81_559 * 2**20, 3.35e12, 989e12, 450e9)  # its memory is what the device reports
-_PARTS = {work.FFN: "ffn", work.HEAD: "head", work.FULL: "attention"}
+_PARTS = {FFN: "ffn", HEAD: "head", FULL: "attention"}
 
 
 def _size(walk: Walk, name: str = "Llama-3.1-8B") -> Size:
@@ -25,7 +25,7 @@ def _size(walk: Walk, name: str = "Llama-3.1-8B") -> Size:
 
 
 def _sequences_in(memory: float, size: Size) -> int:
-    return int((memory - size.weight_bytes(16)) // size.sequence_bytes(CONTEXT, 16))
+    return int((memory - size.weight_bytes(Weights())) // size.sequence_bytes(CONTEXT, 16))
 
 
 @register("number", unit="GiB")
@@ -47,7 +47,7 @@ def llama_batch_on_h100(walk: Walk, _: Focus) -> Value:
 @register("number")
 def llama_tokens_per_second(walk: Walk, _: Focus) -> Value:
     size = _size(walk)
-    return H100.bandwidth / (size.weight_bytes(16) + size.sequence_bytes(CONTEXT, 16))
+    return H100.bandwidth / (size.weight_bytes(Weights()) + size.sequence_bytes(CONTEXT, 16))
 
 
 def _on_h100(walk: Walk, name: str, context: int, batch: int, n_devices: int = 1) -> Deployment:
@@ -69,19 +69,19 @@ def llama_70b_gpus(walk: Walk, _: Focus) -> Value:
 def llama_70b_dollars_per_million(walk: Walk, _: Focus) -> Value:
     """Of output tokens, at $2 per GPU and hour."""
     plan = _llama_70b(walk)
-    return plan.price_per_million(plan.decode, 2.0)
+    return price_per_million(plan.decode.tokens_per_second, 2.0 * plan.n_devices)
 
 
-def _small_qwen(walk: Walk) -> Case:
-    return Case(_on_h100(walk, "Qwen3.5-0.8B", CONTEXT, 1))
+def _small_qwen(walk: Walk) -> Deployment:
+    return _on_h100(walk, "Qwen3.5-0.8B", CONTEXT, 1)
 
 
-def _large_qwen(walk: Walk) -> Case:
-    return Case(_on_h100(walk, "Qwen3.5-27B", 32_000, 32, n_devices=2))
+def _large_qwen(walk: Walk) -> Deployment:
+    return _on_h100(walk, "Qwen3.5-27B", 32_000, 32, n_devices=2)
 
 
-def _bottleneck(case: Case) -> str:
-    return _PARTS.get(case.step().bottleneck.name, "other")
+def _bottleneck(plan: Deployment) -> str:
+    return _PARTS.get(plan.decode.bottleneck.name, "other")
 
 
 @register("choice", *_PARTS.values(), "other")
@@ -91,12 +91,14 @@ def small_qwen_bottleneck(walk: Walk, _: Focus) -> Value:
 
 @register("number", unit="%")
 def small_qwen_weights_share(walk: Walk, _: Focus) -> Value:
-    return 100 * gain_of(_small_qwen(walk), "weights").share
+    step = _small_qwen(walk).decode
+    return 100 * sum(x.seconds for x in step.parts if x.name in (*IN_LAYERS, HEAD)) / step.seconds
 
 
 @register("number", unit="×")
 def small_qwen_weights_gain(walk: Walk, _: Focus) -> Value:
-    return gain_of(_small_qwen(walk), "weights").factor
+    plan = _small_qwen(walk)
+    return plan.decode.seconds / replace(plan, weights=Weights.uniform(4)).decode.seconds
 
 
 @register("choice", *_PARTS.values(), "other")
@@ -106,4 +108,11 @@ def large_qwen_bottleneck(walk: Walk, _: Focus) -> Value:
 
 @register("number", unit="×")
 def large_qwen_cache_gain(walk: Walk, _: Focus) -> Value:
-    return gain_of(_large_qwen(walk), "cache").factor
+    plan = _large_qwen(walk)
+    return plan.decode.seconds / replace(plan, cache_bits=4).decode.seconds
+
+
+@register("number", unit="%")
+def large_qwen_cache_share(walk: Walk, _: Focus) -> Value:
+    step = _large_qwen(walk).decode
+    return 100 * sum(x.seconds for x in step.parts if x.name == FULL) / step.seconds
