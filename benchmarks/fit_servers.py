@@ -78,7 +78,9 @@ def left_out(rows):
 
 def errors_of(rows):
     token, first = (abs(rows[f"our_{column}"] / rows[column] - 1) for column in FITS)
-    pairs = rows.merge(rows.assign(gpus=rows["gpus"] / 2).astype({"gpus": int}), on=[*WORKLOAD, "gpus"])
+    pairs = rows.merge(
+        rows.assign(gpus=rows["gpus"] / 2).astype({"gpus": int}), on=[*WORKLOAD, "gpus"]
+    )
     ours, theirs = (
         pairs[f"{x}ms_per_output_token_x"] / pairs[f"{x}ms_per_output_token_y"]
         for x in ("our_", "")
@@ -106,12 +108,16 @@ def main():
     tested = left_out(rows)
     table = {name: errors_of(own) for name, own in tested.groupby("config")}
     print("\nEach model, left out of the fit:")
-    print(pd.DataFrame(table | {"all": errors_of(tested)}).T.to_string(float_format="{:.3g}".format))
+    print(
+        pd.DataFrame(table | {"all": errors_of(tested)}).T.to_string(float_format="{:.3g}".format)
+    )
     for column in FITS:
         low, high = (tested[column] / tested[f"our_{column}"]).quantile([0.1, 0.9])
         print(f"{column}: measured ÷ expected is {low:.2f} to {high:.2f} for eight in ten")
     bounds = [1000 * x.token_time().bound_seconds for x in rows["service"]]
-    print(f"measured ÷ the bound has a median of {(rows['ms_per_output_token'] / bounds).median():.2f}")
+    print(
+        f"measured ÷ the bound has a median of {(rows['ms_per_output_token'] / bounds).median():.2f}"
+    )
 
 
 if __name__ == "__main__":

@@ -4,10 +4,8 @@ import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
-from importlib import import_module
 
 import grimp
-import pytest
 
 from tests.driving import ROOT
 from ui import WEB

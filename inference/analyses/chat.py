@@ -12,7 +12,6 @@ from inference.text.template import has_thinking_switch, ignores_tools, left_out
 from inference.text.token import Token
 
 
-
 @dataclass(frozen=True)
 class Transcript:
     tokens: tuple[Token, ...]

@@ -100,7 +100,9 @@ class Options:
             object.__setattr__(self, name, int(value))  # NumPy's would overflow
         for name, choices in (("parallelism", PARALLELISMS), ("weights", tuple(FORMATS))):
             if (value := getattr(self, name)) not in (None, *choices):
-                raise InputError(f"{name} must be one of {', '.join(choices)}, not {quoted(value)}.")
+                raise InputError(
+                    f"{name} must be one of {', '.join(choices)}, not {quoted(value)}."
+                )
         if self.weights and self.weight_bits:
             raise InputError("Give either weights or weight_bits, not both.")
 

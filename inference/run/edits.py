@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from inference.base.errors import InputError, quoted
 from inference.base.limits import MAX_EDITS
 from inference.base.reading import parse_number
 from inference.run.weight_formats import WEIGHT_BITS
-
-if TYPE_CHECKING:
-    from inference.model.info import ModelInfo
 
 CACHE_BITS = (8, 4, 3, 2)
 MAX_FACTOR = 100
@@ -74,32 +70,6 @@ class Edits:
         if (layer, part) in self.zeroed_heads:
             return 0.0
         return next((factor for *where, factor in self.scaled if where == [layer, part]), 1.0)
-
-    def check(self, info: ModelInfo) -> None:
-        layers = info.layers
-        parts: list[tuple[int, int | str]] = [*self.zeroed_heads, *(x[:2] for x in self.scaled)]
-        parts += [(self.patch.layer, self.patch.head)] if self.patch else []
-        for layer, part in parts:
-            head = part if isinstance(part, int) else 0
-            if not (0 <= layer < len(layers) and 0 <= head < layers[layer].n_heads):
-                raise InputError(
-                    f"There is no {'head ' * (head == part)}{layer}.{part}: this model has layers 0"
-                    f" to {len(layers) - 1} and heads 0 to {info.n_heads - 1}."
-                )
-        for layer, _, *experts in self.rerouted:
-            if layer >= len(layers) or max(experts) >= layers[layer].n_experts:
-                raise InputError(f"There is no expert {max(experts)} in layer {layer}.")
-        if self.patch:
-            _check_patch(self.patch, info)
-
-
-def _check_patch(patch: Patch, info: ModelInfo) -> None:
-    if not patch.token < len(patch.source) <= info.window or max(patch.source) >= info.vocab_size:
-        raise InputError(f"The second prompt has no usable token at position {patch.token}.")
-    if patch.tap in ("k", "v") and (
-        info.layers[patch.layer].linear or patch.head >= info.n_kv_heads
-    ):
-        raise InputError(f"Layer {patch.layer} has no KV head {patch.head} to patch.")
 
 
 def parse_dotted(text: str, form: str | None) -> tuple[int, ...]:

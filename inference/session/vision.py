@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -22,7 +22,23 @@ if TYPE_CHECKING:
     from PIL.Image import Image
     from torch import Tensor
 
-    from inference.session.workbench import Walk
+    from inference.loading.hub import ModelFiles
+    from inference.model.transformer import Transformer
+    from inference.run import Run
+    from inference.text.tokenizer import Tokenizer
+
+
+class RunWithFiles(Protocol):
+    """The part of a `Walk` that encoding its pictures needs."""
+
+    @property
+    def run(self) -> Run: ...
+    @property
+    def files(self) -> ModelFiles: ...
+    @property
+    def model(self) -> Transformer: ...
+    @property
+    def tokenizer(self) -> Tokenizer: ...
 
 
 def encode(encoder: Any, image: Image) -> tuple[Tensor, Tensor]:
@@ -55,7 +71,7 @@ class Vision:
             128 * 2**20, lambda seen: seen.patches.nbytes + seen.vectors.nbytes + 50_000
         )
 
-    def placed(self, walk: Walk, ids: list[int]) -> tuple[int, ...]:
+    def placed(self, walk: RunWithFiles, ids: list[int]) -> tuple[int, ...]:
         """The prompt's ids, with a square of a picture in place of each `<image>`."""
         mark = walk.tokenizer.backend.token_to_id(IMAGE)
         squares = [x for picture in walk.run.pictures for x in self.seen(walk, picture).ids]
@@ -66,7 +82,7 @@ class Vision:
         waiting = iter(squares)
         return tuple(next(waiting) if token == mark else token for token in ids)
 
-    def seen(self, walk: Walk, picture: Picture) -> Seen:
+    def seen(self, walk: RunWithFiles, picture: Picture) -> Seen:
         picture.check_present()
         key = (walk.run.model, str(picture))
         if known := self._seen.get(key):
@@ -83,14 +99,14 @@ class Vision:
             )
             return self._seen.put(key, Seen(patches, vectors, ids))
 
-    def encoder(self, walk: Walk) -> Any:
+    def encoder(self, walk: RunWithFiles) -> Any:
         with turn().exclusively("loading a vision encoder"):
             if (known := self._encoders.get(walk.run.model)) is None:
                 known = self._encoders.put(walk.run.model, _load(walk))
         return known
 
 
-def _load(walk: Walk) -> Any:
+def _load(walk: RunWithFiles) -> Any:
     import transformers
 
     from inference.loading.adapter import merge_into_encoder
@@ -98,7 +114,7 @@ def _load(walk: Walk) -> Any:
 
     device = walk.model.device  # the text model comes first: it asks before a download
     progress.report("Loading the vision encoder")
-    files = walk.bench.files(walk.run.model)
+    files = walk.files
     base = files.base()
     folder = base.weights()
     config: Any = transformers.Idefics3Config.from_pretrained(folder, local_files_only=True)

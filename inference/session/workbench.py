@@ -20,6 +20,7 @@ from inference.base.scheduling import turn
 from inference.decoding.sampler import check_token
 from inference.loading.hub import ModelFiles, tidy_name
 from inference.loading.shelf import Shelf, ShelvedFiles
+from inference.model.edit_checks import check_edits
 from inference.model.info import ModelInfo
 from inference.run import Draw, Run
 from inference.session.quantized_models import QuantizedModels
@@ -196,6 +197,10 @@ class Walk:
     def info(self) -> ModelInfo:
         return self.bench.loaded(self.run.model).info
 
+    @property
+    def files(self) -> ModelFiles:
+        return self.bench.files(self.run.model)
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         return self.bench.tokenizer(self.run.model)
@@ -216,7 +221,7 @@ class Walk:
         if not ids:
             raise InputError("The prompt is empty once tokenized: its characters are all dropped.")
         self._check_length(len(ids), "The prompt")
-        self.run.edits.check(self.info)
+        check_edits(self.run.edits, self.info)
         return self.bench.vision.placed(self, list(ids)) if self.run.pictures else ids
 
     @cached_property

@@ -51,7 +51,11 @@ class Published:
 
 PUBLISHED_GPUS = (1, 2, 4, 8)
 PUBLISHED = (
-    Published("Llama-3.1-8B", "bf16", "H100 SXM", "TensorRT-LLM", 8, 1024, 512, (7.42,4.83,3.29,2.73)),
-    Published("Qwen3-32B", "fp8", "H100 SXM", "TensorRT-LLM", 64, 1024, 512, (29.16,18.61,13.49,12.92)),
-    Published("gpt-oss-120b", "mxfp4", "H200", "vLLM", 16, 1024, 1024, (12.65,7.88,5.6,4.62)),
+    Published(
+        "Llama-3.1-8B", "bf16", "H100 SXM", "TensorRT-LLM", 8, 1024, 512, (7.42, 4.83, 3.29, 2.73)
+    ),
+    Published(
+        "Qwen3-32B", "fp8", "H100 SXM", "TensorRT-LLM", 64, 1024, 512, (29.16, 18.61, 13.49, 12.92)
+    ),
+    Published("gpt-oss-120b", "mxfp4", "H200", "vLLM", 16, 1024, 1024, (12.65, 7.88, 5.6, 4.62)),
 )

@@ -45,7 +45,8 @@ def unmeasured(service: Service) -> list[str]:
         f"{plan.weights.name} weights": plan.weights.name not in ("bf16", "fp8", "int4", "mxfp4"),
         "a single user": plan.batch < fewest,
         f"over {most} users": plan.batch > most,
-        f"prompts over {calibration.MOST_INPUT:,} tokens": plan.input_tokens > calibration.MOST_INPUT,
+        f"prompts over {calibration.MOST_INPUT:,} tokens": plan.input_tokens
+        > calibration.MOST_INPUT,
         "speculation": service.acceptance is not None,
         "separate prefill": service.separate_prefill,
     }

@@ -109,7 +109,9 @@ class Service:
         step = sum(x.seconds for x in self._decode) + sum(self._step_losses(constants).values())
         prompts = constants.prompts_ahead * math.log2(plan.batch)
         steps = constants.steps_waited * (1 - 1 / plan.batch)
-        moved = self.separate_prefill and plan.size.sequence_bytes(plan.input_tokens, plan.cache_bits)
+        moved = self.separate_prefill and plan.size.sequence_bytes(
+            plan.input_tokens, plan.cache_bits
+        )
         queue = prompts * self.prompt_seconds(constants) + steps * step + self._pauses(constants)
         losses = {
             PEAK: reached - sum(part.seconds for part in parts),

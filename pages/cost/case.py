@@ -105,5 +105,3 @@ def service_for(visit: Visit, size: Size) -> Service:
 def read_chosen(visit: Visit) -> Chosen:
     model = read_model(visit)
     return Chosen(model, visit.read(o.GPU), service_for(visit, size_of(visit, model)))
-
-

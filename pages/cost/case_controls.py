@@ -104,7 +104,7 @@ def _own(visit: Visit) -> Node:
     named = controls.field(name, "", "only its config is fetched", also=go(config=None))
     model = w.stack(
         w.heading("Your model"),
-        None if visit.invitation else el("div.consent", named),
+        None if visit.engine.shelf else el("div.consent", named),
         controls.area(o.CONFIG, config, 5, '{"model_type": "llama", …}'),
         w.row(
             w.pill("Size it", go()),

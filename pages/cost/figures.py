@@ -53,7 +53,9 @@ def trade_off(services: Sequence[Service], users: int) -> go.Figure:
     totals = [service.tokens_per_second for service in services]
     each = [1 / service.token_time().seconds for service in services]
     colours = [COLOUR["generated" if count == users else "stream"] for count in counts]
-    fills = [c if x.replica.fits else COLOUR["paper"] for c, x in zip(colours, services, strict=True)]
+    fills = [
+        c if x.replica.fits else COLOUR["paper"] for c, x in zip(colours, services, strict=True)
+    ]
     points = {
         "type": "scatter",
         "mode": "lines+markers+text",

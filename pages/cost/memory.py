@@ -74,7 +74,9 @@ def show(visit: Visit, chosen: Chosen) -> Slide:
 def _bar_heading(chosen: Chosen, plan: Deployment) -> Node:
     many = chosen.service.n_gpus > 1
     title = f"{'Each' if many else 'One'} {chosen.gpu_name}: {memory(plan.device.memory)}"
-    return w.heading(title, w.strong("fits", "value") if plan.fits else w.strong("too small", "key"))
+    return w.heading(
+        title, w.strong("fits", "value") if plan.fits else w.strong("too small", "key")
+    )
 
 
 def _growth(name: str, size: Size, plan: Deployment, colour: str, dash: str) -> Series:

@@ -61,7 +61,13 @@ def _row(layout: Layout, best: Layout | None, remedies: tuple[str, ...]) -> list
     if not layout.users or not best:
         is_full = layout.limit == MEMORY
         times = (layout.token_seconds, layout.first_token_seconds)
-        return [_name(layout), "0", *("" if is_full else duration(x) for x in times), layout.limit, ""]
+        return [
+            _name(layout),
+            "0",
+            *("" if is_full else duration(x) for x in times),
+            layout.limit,
+            "",
+        ]
     use = go(gpus=layout.gpus, replicas=layout.replicas, batch=layout.users, parallelism=None)
     use |= go(view=None, measured=None, measured_first=None, remedies=".".join(remedies) or None)
     share = layout.tokens_per_second / best.tokens_per_second
@@ -71,14 +77,20 @@ def _row(layout: Layout, best: Layout | None, remedies: tuple[str, ...]) -> list
         duration(layout.token_seconds),
         duration(layout.first_token_seconds),
         layout.limit,
-        el("span.goodput", el("i", style=f"width:{share * 70:.1f}%"), speed(layout.tokens_per_second)),
+        el(
+            "span.goodput",
+            el("i", style=f"width:{share * 70:.1f}%"),
+            speed(layout.tokens_per_second),
+        ),
     ]
 
 
 def _remarks(case: Case, remedies: tuple[str, ...], best: Layout | None) -> list[str]:
     titles = ", ".join(setting_of(name, case).title for name in remedies)
     said = [f"Switched on: {titles}."] * bool(titles)
-    said.append(f"All times are expected averages{', from your measurement' * bool(case.measured)}.")
+    said.append(
+        f"All times are expected averages{', from your measurement' * bool(case.measured)}."
+    )
     if not best:
         return said
     service = case.remedied(remedies).with_plan(

@@ -59,7 +59,11 @@ def test_whole_rows_of_logits_come_by_position(open_run, tiny, expected):
     walk = open_run(tiny, " a b c" * 30)
     starts, chunks = zip(*logits_in_chunks(walk, range(3, 80), 64), strict=True)
     assert starts == (3, 67)
-    close([row.tolist() for chunk in chunks for row in chunk], expected(tiny, walk.ids).logits[0, 3:80], 1e-3)
+    close(
+        [row.tolist() for chunk in chunks for row in chunk],
+        expected(tiny, walk.ids).logits[0, 3:80],
+        1e-3,
+    )
 
 
 @pytest.mark.slow

@@ -80,8 +80,12 @@ def optimize(
             for name, seconds in timing.terms.items()
         ),
         pd.DataFrame(remedy_rows(case, on), columns=REMEDY_COLUMNS),
-        pd.DataFrame([asdict(x) for x in found if x.users], columns=[x.name for x in fields(Layout)]),
-        pd.DataFrame([asdict(x) for x in verdict.causes] if verdict else [], columns=["cause", "test"]),
+        pd.DataFrame(
+            [asdict(x) for x in found if x.users], columns=[x.name for x in fields(Layout)]
+        ),
+        pd.DataFrame(
+            [asdict(x) for x in verdict.causes] if verdict else [], columns=["cause", "test"]
+        ),
         verdict.rating if verdict else None,
         _summary(case, on, verdict),
         benchmark_commands(today),

@@ -25,7 +25,10 @@ NUMBERS = {  # option: (its value in the help, what it is)
 }
 TEXTS = {
     "--gpu": ("NAME", f"{', '.join(DEVICES)} ({DEFAULT_GPU})"),
-    "--measured": ("MS | FILE", "your time per token, or the result of vLLM's or SGLang's benchmark"),
+    "--measured": (
+        "MS | FILE",
+        "your time per token, or the result of vLLM's or SGLang's benchmark",
+    ),
     "--max-token-ms": ("MS", "find the best layout within this time per output token"),
     "--max-first-token-ms": ("MS", "find the best layout within this time to first token"),
 }

@@ -7,6 +7,7 @@ from ui.components import controls
 from ui.state import actions
 from ui.state.common_options import MODEL
 from ui.state.launch import Launch
+from ui.state.link import write_query
 from ui.state.page_visit import Menu, Page, Visit
 from ui.state.presets import MODELS, short_name
 from viz.markup import Child, Go, Node, el, go
@@ -24,7 +25,8 @@ KEYS = (
 
 def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline | None) -> Node:
     sections = [
-        _link(name, pages[0], "true" if page in pages else None) for name, pages in menu.items()
+        _link(name, page.leading_to(pages[0], visit.options), "true" if page in pages else None)
+        for name, pages in menu.items()
     ]
     offered = launch.models
     model, is_limited = visit.run.model, visit.engine.shelf is not None
@@ -85,19 +87,23 @@ def dropdown(text: str, name: str, *items: Child) -> Node:
     return el("details.dropdown", summary, el("div.menu", items), data_name=name)
 
 
-def footer(menu: Menu, page: Page) -> Node:
+def footer(menu: Menu, page: Page, visit: Visit) -> Node:
     """The pages of this section."""
     steps = next(group for group in menu.values() if page in group)
     order = [each for pages in menu.values() for each in pages]
     at = order.index(page)
-    back = _link("← Back", order[at - 1], None, "ArrowLeft PageUp") if at else None
-    onward = _link("Next →", order[(at + 1) % len(order)], None, "ArrowRight PageDown")
+
+    def to(other: Page) -> Go:
+        return page.leading_to(other, visit.options)
+
+    back = _link("← Back", to(order[at - 1]), None, "ArrowLeft PageUp") if at else None
+    onward = _link("Next →", to(order[(at + 1) % len(order)]), None, "ArrowRight PageDown")
     return el(
         "footer",
         el("div.back", back),
         el(
             "nav",
-            [_link(s.name, s, "page" if s is page else None) for s in steps],
+            [_link(s.name, to(s), "page" if s is page else None) for s in steps],
             aria_label="Steps",
         ),
         el("div.next", onward),
@@ -133,7 +139,8 @@ def _picker(name: str, value: int, count: int) -> Node:
     )
 
 
-def _link(text: str, page: Page, current: str | None, keys: str | None = None) -> Node:
-    href = f"./{page.path}"
+def _link(text: str, to: Go, current: str | None, keys: str | None = None) -> Node:
+    query = write_query({name: value for name, value in to.params.items() if value})
+    href = f"./{to.page}?{query}".removesuffix("?")
     marks = {"aria_current": current, "data_keys": keys, "data_centre": current is not None}
-    return el("a", text, href=href, go=go(page.path), **marks)
+    return el("a", text, href=href, go=to, **marks)

@@ -1,7 +1,7 @@
 """The pieces that pages are laid out with. ui/web/*.css gives them their look."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import plotly.graph_objects as plotly
 
@@ -109,14 +109,6 @@ def pill(text: str, to: Go, on: bool | None = None, colour: str = "ink") -> Node
     return el(f"button.pill.{colour}", text, go=to, aria_pressed=pressed)
 
 
-def toggle(text: str, name: str, on: bool, colour: str = "ink") -> Node:
-    return pill(text, Go({name: None if on else "1"}), on, colour)
-
-
-def tabs(name: str, texts: Mapping[str, str], current: str, colour: str = "ink") -> Node:
-    return row(pill(text, Go({name: key}), key == current, colour) for key, text in texts.items())
-
-
 def unfold(text: str, fold: str, also: Go | None = None) -> Node:
     return pill(text, Go({"open": fold}, reveal=fold) | (also or go()))
 
@@ -169,80 +161,6 @@ def formula(text: str) -> Node:
     return el("p.formula", text)
 
 
-def slider(
-    label: str,
-    name: str,
-    value: float,
-    span: tuple[float, float, float],
-    hint: str = "",
-    words: Mapping[float, str] | None = None,
-    eager: bool = False,
-    also: Go | None = None,
-) -> Node:
-    """`span` is (lowest, highest, step). `words` stand in for values, such as "off" for 0.
-
-    It settles into the link on release. An eager one also asks the server on the way.
-    """
-    low, high, step = min(span[0], value), max(span[1], value), span[2]
-    named_values = {f"{key:g}": word for key, word in (words or {}).items()}
-    return el(
-        "div.slider",
-        el("div", el("b", label), el("output", aria_hidden="true")),
-        el(
-            "input",
-            type="range",
-            min=low,
-            max=high,
-            step=step,
-            value=value,
-            name=name,
-            aria_label=label,
-            words=named_values,
-            data_eager=eager,
-            also=also,
-        ),
-        el("small", hint) if hint else None,
-    )
-
-
-def field(
-    label: str, name: str, value: object, hint: str = "", width: int = 0, also: Go | None = None
-) -> Node:
-    """A line of text that goes into the link on Enter, or when it loses the focus."""
-    text = "" if value is None else str(value)
-    box = el("input", type="text", name=name, value=text, placeholder=hint, also=also, **_PLAIN)
-    style = f"flex:0 0 {width}px" if width else None
-    return el("label.field", el("span", label), box, style=style)
-
-
-def entry(label: str, name: str, hint: str) -> Node:
-    """A field the size of a pill, for a question that is asked once."""
-    return el(
-        "label.pill.entry", label, el("input", type="text", name=name, placeholder=hint, **_PLAIN)
-    )
-
-
-def area(
-    label: str, name: str, value: str, rows: int, hint: str = "", also: Go | None = None
-) -> Node:
-    box = el("textarea", name=name, value=value, rows=rows, placeholder=hint, also=also, **_PLAIN)
-    return el("label.field", el("span", label), box)
-
-
-def select(
-    label: str, name: str, choices: Sequence[str], value: str, also: Go | None = None
-) -> Node:
-    options = [el("option", choice, value=choice) for choice in choices]
-    return el(
-        "label.field", el("span", label), el("select", options, name=name, value=value, also=also)
-    )
-
-
-def upload(label: str, name: str, several: bool = False) -> Node:
-    """The parameter gets the file in base64; several files have commas between them."""
-    return el("label.pill.upload", label, el("input", type="file", name=name, multiple=several))
-
-
 def download(label: str, name: str, content: str) -> Node:
     return el("button.pill", label, data_do="save", data_name=name, data_text=content)
 
@@ -256,6 +174,3 @@ def prose(text: str) -> Node | None:
 
 def message(text: str, *actions: Child) -> Node:
     return el("div.message", el("p", text, role="alert"), actions)
-
-
-_PLAIN = {"autocomplete": "off", "spellcheck": "false"}

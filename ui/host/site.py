@@ -214,7 +214,7 @@ class Site:
                 el("div.body", body, inert=card is not None),
                 key=page.path,
             ),
-            shell.footer(self.menu, page),
+            shell.footer(self.menu, page, visit),
             el(
                 "p.offline",
                 "The server cannot be reached. The address keeps your run, so reload later.",

@@ -28,6 +28,7 @@ class Option(Generic[T]):
     default: T
     _: KW_ONLY
     lasting: bool = False  # outlives a new text or model, which drops what points into the old one
+    shared: bool = False  # goes along to another page that declares it too
     per_view: bool = False  # a click on another view's tab drops it
     needs_server: bool = False  # a published site does not offer it
 

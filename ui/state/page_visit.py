@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 from inference import InputError, Run, Walk
 from inference.analyses.outline import Outline, outline
 from inference.analyses.stopwatch import Conditions, Stopwatch, measure
-from inference.base.errors import quoted
-from inference.base.reading import decode_file, parse_integer, parse_number, parse_share
+from inference.base.reading import decode_file
 from inference.engine import Engine
 from inference.model.info import ModelInfo
 from inference.text.token import Token
 from ui.state.browser_store import BrowserStore
 from ui.state.common_options import AGAIN, HEAD, LAYER, TOKEN
+from ui.state.demonstration import own_params
 from ui.state.invitation import Invitation
 from ui.state.link import TYPED_OVER, Params, typed_over, write_link
 from ui.state.options import Choice, File, Option
@@ -188,42 +188,11 @@ class Visit:
 
     def read_file(self, option: File) -> str | None:
         """The text of a file that was just chosen. It does not stay in the link."""
-        return self.upload(option.name, option.label)
-
-    def index(self, name: str, count: int, default: int) -> int:
-        return self.integer(name, default, 0, count - 1)
-
-    def integer(self, name: str, default: int, low: int, high: int) -> int:
-        return int(self._ranged(name, parse_integer, default, low, high))
-
-    def number(self, name: str, default: float, low: float, high: float) -> float:
-        return self._ranged(name, parse_number, default, low, high)
-
-    def share(self, name: str, default: float) -> float:
-        """From 0 to 1, typed as 0.75 or as 75%."""
-        return self._ranged(name, parse_share, default, 0, 1)
-
-    def choice(self, name: str, choices: Sequence[str], default: str | None = None) -> str:
-        """The option's value if it is one of these; else the default, or the first of them."""
-        default = choices[0] if default is None else default
-        value = self.options.get(name, default)
-        if value in choices or value == default:
-            return value
-        self.refuse(name, f"{name} must be one of {', '.join(choices)}; {quoted(value)} is not.")
-        return default
-
-    def flag(self, name: str) -> bool:
-        return self.options.get(name, "0") not in ("", "0")
-
-    def upload(self, name: str, what: str) -> str | None:
-        """The text of a file that was just chosen. It does not stay in the link."""
-        data = self.options.pop(name, None)
+        data = self.options.pop(option.name, None)
+        if data is None:
+            return None
         try:
-            return (
-                None
-                if data is None
-                else decode_file(base64.b64decode(data), what, self.notices.append)
-            )
+            return decode_file(base64.b64decode(data), option.label, self.notices.append)
         except ValueError as error:
             self.notices.append(str(error))
             return None
@@ -235,20 +204,6 @@ class Visit:
             del self.options[TYPED_OVER]
             self.options[name] = earlier
         self.notices.append(why)
-
-    def _ranged(
-        self, name: str, parse: Callable[[str, str], float], default: float, low: float, high: float
-    ) -> float:
-        if not self.options.get(name):
-            return default
-        try:
-            value = parse(self.options[name], name)
-            if not low <= value <= high:
-                raise InputError(f"There is no {name} {value:,}: it runs from {low:,} to {high:,}.")
-        except InputError as error:
-            self.refuse(name, f"{error} Showing {default:,} instead.")
-            return default
-        return value
 
 
 @dataclass(frozen=True)
@@ -299,7 +254,6 @@ class Page:
     folds: Sequence[Fold] = ()
     pickers: Sequence[str] = ()  # "layer", "head"
     open_at_first: str = ""  # names of folds
-    lasting: Sequence[str] = ()
     views: Sequence[View] = ()
     options: Sequence[Option[Any]] = ()
     first_view: Callable[[Visit], str] | None = None  # where it is not always `views[0]`
@@ -307,7 +261,7 @@ class Page:
     @property
     def lasting_options(self) -> tuple[str, ...]:
         own = (option.name for option in self.options if option.lasting)
-        return ("view", "step", "open", "card", *own, *self.lasting)
+        return ("view", "step", "open", "card", *own)
 
     @property
     def view_links(self) -> list[Params]:
@@ -321,6 +275,13 @@ class Page:
         visit.view = self._chosen_view(visit)
         slide = self.show(visit)
         return replace(slide, facts={f"shows_{visit.view.name}": True, **slide.facts})
+
+    def leading_to(self, other: "Page", params: Params) -> Go:
+        """A click that opens another page, and takes along the options that the two share."""
+        own = own_params(params) or params
+        names = (x.name for x in self.options if x.shared and x in other.options)
+        shared: dict[str, str | None] = {name: own[name] for name in names if name in own}
+        return Go(shared, other.path, demo="end") if shared else go(other.path)
 
     def to_view(self, view: View) -> Go:
         dropped = dict.fromkeys(option.name for option in self.options if option.per_view)
