@@ -115,9 +115,8 @@ def main():
         low, high = (tested[column] / tested[f"our_{column}"]).quantile([0.1, 0.9])
         print(f"{column}: measured ÷ expected is {low:.2f} to {high:.2f} for eight in ten")
     bounds = [1000 * x.token_time().bound_seconds for x in rows["service"]]
-    print(
-        f"measured ÷ the bound has a median of {(rows['ms_per_output_token'] / bounds).median():.2f}"
-    )
+    ratio = (rows["ms_per_output_token"] / bounds).median()
+    print(f"measured ÷ the bound has a median of {ratio:.2f}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from ui.state.page_visit import Menu
 _MODULES = {
     "One token": "overview tokens embeddings qkv rope attention ffn residual logits sampler",
     "The loop": "generate chat cache",
-    "Making it fast": "timing quantization speculation serving cost optimize",
+    "Making it fast": "timing kernels quantization speculation serving cost optimize",
     "Investigate": "why experiments",
     "Models": "architecture experts multimodal beyond",
     "Learn": "lessons build glossary",

@@ -166,6 +166,7 @@ OWN_DATA = {
     "lessons",
     "glossary",
     "build",
+    "kernels",
 }  # pages that do not show the run
 LIVE_PAGES = ("rope", "sampler")  # the browser draws parts of these, and tests in it look for them
 RUN_PAGES = sorted(PAGES.keys() - {*OWN_DATA, "architecture", "tokens"})

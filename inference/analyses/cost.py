@@ -67,7 +67,8 @@ def size_of_source(source: Source) -> Size:
 
 
 def _size_of_files(config: str | Path, quantization: Path | None) -> Size:
-    return size_of_config(None, read_file(config), quantization and read_file(quantization))
+    settings = read_file(quantization) if quantization else None
+    return size_of_config(None, read_file(config), settings)
 
 
 @dataclass(frozen=True)
@@ -129,8 +130,8 @@ class Options:
             )
         return Case(
             Service(options._deployment(size), self.replicas or 1),
-            measured=found and found.token_seconds,
-            measured_first=found and found.first_token_seconds,
+            measured=found.token_seconds if found else None,
+            measured_first=found.first_token_seconds if found else None,
         )
 
     def _deployment(self, size: Size) -> Deployment:

@@ -48,7 +48,7 @@ def size_report(source: Source, *positional: Any, **named: Any) -> dict[str, Any
     notes = [*size.notes, *cautions(plan), *unmeasured(service)]
     report |= {"gpu": options.gpu_name, "notes": notes} | _bounds(service, plan) | _expected(case)
     if options.limits:
-        best = best_of(layouts(case, **options.limits))
+        best = best_of(layouts(case, (), **options.limits))
         report["best_layout"] = best and asdict(best)
     return report
 

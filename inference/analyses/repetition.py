@@ -12,7 +12,8 @@ from inference.analyses.logits import guesses
 from inference.base import progress
 from inference.base.arrays import Array, softmax, to_numpy
 from inference.decoding.sampler import adjust
-from inference.run import Draw, Sampling
+from inference.run import Draw
+from inference.run.sampling import Sampling
 from inference.session.workbench import Walk
 from inference.text.token import Token
 
@@ -88,7 +89,8 @@ def repetition(walk: Walk) -> Repetition:
     repeat = find_repeat(walk.ids, n_prompt)
     last = range(max(n_prompt, len(walk.ids) - LOOK_AHEAD), len(walk.ids))
     chances = np.empty(0) if repeat else _chances(walk, last)
-    return Repetition(walk.run.draws, walk.tokens, chances, repeat and _causes(walk, repeat))
+    causes = _causes(walk, repeat) if repeat else None
+    return Repetition(walk.run.draws, walk.tokens, chances, causes)
 
 
 def _continued(walk: Walk) -> Walk:

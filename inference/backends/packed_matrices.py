@@ -11,6 +11,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate, pairwise
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -108,6 +109,8 @@ def packed_linear(weight: Tensor, bias: Tensor | None, keep_plain: bool = False)
 class RowsOf(Linear):
     """Some rows of a matrix that is stored, and usually multiplied, as a whole."""
 
+    _last_unpacked: ClassVar[tuple[Linear, Tensor] | None] = None
+
     def __init__(self, whole: Linear, rows: slice, has_bias: bool) -> None:
         self.whole, self._rows, self._has_bias = whole, rows, has_bias
         self.bytes_spared = getattr(whole, "bytes_spared", 0) * self.d_out // whole.d_out
@@ -117,7 +120,13 @@ class RowsOf(Linear):
 
     @property
     def weight(self) -> Tensor:
-        return self.whole.weight[self._rows]
+        """The parts of a matrix are usually asked for in a row, and it is unpacked only once."""
+        if not isinstance(self.whole, PackedLinear):
+            return self.whole.weight[self._rows]
+        known = RowsOf._last_unpacked
+        if known is None or known[0] is not self.whole:
+            known = RowsOf._last_unpacked = (self.whole, self.whole.weight)
+        return known[1][self._rows]
 
     @property
     def bias(self) -> Tensor | None:

@@ -4,7 +4,7 @@ The readable code reads the picks and then launches each chosen expert, so the G
 host several times a layer. Here all experts lie in two tensors, and the picks index them.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -49,5 +49,5 @@ def stacked(ffn: Experts) -> StackedExperts:
         FeedForward(Linear(gate), ffn.experts[0].activation, Linear(project), Linear(content))
         for gate, content, project in zip(*expansions.chunk(2, dim=1), projections, strict=True)
     )
-    same = vars(ffn) | {"experts": views, "stacked": views}
-    return StackedExperts(**same | {"expansions": expansions, "projections": projections})
+    same = vars(replace(ffn, experts=views))
+    return StackedExperts(**same, expansions=expansions, projections=projections, stacked=views)

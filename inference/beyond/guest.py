@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from inference.base import progress
+from inference.base.bounded_cache import BoundedCache
 from inference.base.errors import ConsentNeededError, InputError
 from inference.loading.hub import CONFIG, download_key
 from inference.session.workbench import Walk
@@ -35,7 +36,8 @@ def guest(
     walk: Walk, name: str, kind: str, megabytes: int, *more_files: str, has_tokenizer: bool = True
 ) -> Guest:
     """`kind` is a class of `transformers`. Nothing is downloaded before someone asks for it."""
-    if known := walk.bench.guests.get(name):
+    guests: BoundedCache[str, Guest] = walk.bench.guests
+    if known := guests.get(name):
         return known
     files = walk.bench.files(name)
     if not files.may_download():
@@ -53,4 +55,4 @@ def guest(
     tokenizer = walk.bench.tokenizer(name).wrapped if has_tokenizer else None
     model = read_weights(getattr(transformers, kind), name, folder, dtype="float32")
     device = pick_device(walk.bench.device, walk.bench.cpu_fallback)
-    return walk.bench.guests.put(name, Guest(model.to(device), tokenizer, folder))
+    return guests.put(name, Guest(model.to(device), tokenizer, folder))

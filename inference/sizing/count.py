@@ -41,7 +41,7 @@ _ROUTERS = r"router|(^|\.)(shared_expert_)?gate$"  # small and sensitive, so nev
 
 
 def count(config_text: str, quantization_text: str | None = None) -> Size:
-    """`quantization_text` is that of the hf_quant_config.json beside the config, if there is one."""
+    """`quantization_text` is that of the hf_quant_config.json beside the config, if any."""
     whole, written = text_config(config_text), json.loads(config_text)
     fields, model = text_fields(written), _language_model(whole)
     total = sum(parameter.numel() for parameter in model.parameters())  # tied weights count once

@@ -104,7 +104,8 @@ def _render(
 
 def _lost_texts(tokenizer: Tokenizer, run: Run) -> list[str]:
     """Mark the end of every text, and see which marks the template does not write."""
-    marked, what = [], {}
+    marked = []
+    what: dict[str, str] = {}
     for at, message in enumerate(run.messages):
         fields = message.as_dict()
         for key, name in (("content", "text"), ("reasoning_content", "reasoning")):

@@ -112,7 +112,7 @@ def _formula(cause: str, service: Service) -> str:
         causes.EXCHANGES: f"{service.exchanges:,} exchanges × {duration(FITTED.kernel)}",
         causes.USERS: f"{tokens:,} tokens to schedule and sample × {duration(FITTED.user)}",
         causes.DRAFTING: f"{causes.GUESSES} guesses × (one layer + the output head)",
-        causes.PAUSES: f"{plan.batch - 1:,} other prompts × {prompt} ÷ {plan.output_tokens:,} tokens",
+        causes.PAUSES: f"{plan.batch - 1:,} prompts × {prompt} ÷ {plan.output_tokens:,} tokens",
         causes.REQUEST: "a fitted constant",
         causes.TRANSFER: "the prompt's cache ÷ the speed of the network",
         causes.QUEUE: f"{FITTED.prompts_ahead:g} × log₂ {plan.batch:,} prompts of {prompt} +"

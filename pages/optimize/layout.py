@@ -45,7 +45,8 @@ def show(visit: Visit, chosen: Chosen) -> Slide:
         finding = w.say(
             w.strong(_name(best), "generated"),
             f" {'gives' if best.replicas == 1 else 'give'} the most within both limits: about"
-            f" {speed(best.tokens_per_second)} tokens per second, for {plural(best.users, 'user')}.",
+            f" {speed(best.tokens_per_second)} tokens per second,"
+            f" for {plural(best.users, 'user')}.",
         )
     more = w.pill("With 8 GPUs", go(gpus=8, replicas=None, measured=None)) if total != 8 else None
     picture = framed(visit, chosen, body, _remarks(case, remedies, best), [USERS])

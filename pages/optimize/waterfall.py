@@ -7,7 +7,7 @@ from inference.sizing.service import BOUND, UNEXPLAINED, Service, Timing
 from pages.cost.options import MEASURED, MEASURED_FIRST
 from ui.components import controls
 from viz.hardware import PART_COLOURS
-from viz.markup import Child, Node, el
+from viz.markup import Child, Node, el, go
 from viz.numbers import duration, plural
 
 NAMED_PARTS = 3
@@ -40,7 +40,8 @@ def waterfall(case: Case, remedies: tuple[str, ...]) -> Node:
     for name, seconds in list(timing.terms.items())[1:]:
         kind = "unexplained" if name == UNEXPLAINED else "loss"
         remark = _remark(_how(name, service), start / whole, (start + seconds) / whole)
-        rows.append(_row(name, (bar(start, seconds, kind), remark), ms(seconds)))
+        cause = _to_kernels(name) if name == causes.LAUNCHES else name
+        rows.append(_row(cause, (bar(start, seconds, kind), remark), ms(seconds)))
         start += seconds
     if remedies:
         rows.append(_row("With your remedies", bar(0, start, "sum"), ms(start), "total"))
@@ -62,7 +63,11 @@ def _table(rows: list[Node]) -> Node:
     return el("div.waterfall", rows, role="group", aria_label="Where the time goes")
 
 
-def _row(name: str, track: Child, value: Child, kind: str = "") -> Node:
+def _to_kernels(text: str) -> Node:
+    return el("a", text, href="./kernels", go=go("kernels"), title="See the kernels of a real step")
+
+
+def _row(name: Child, track: Child, value: Child, kind: str = "") -> Node:
     cells = el("span.cause", name), el("span.track", track), el("span.amount", value)
     return el(f"div.term-row.{kind}", cells, data_part=kind or None)
 

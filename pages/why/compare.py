@@ -118,10 +118,10 @@ def _continuation(name: str, colour: str, what: str, side: Side, fork: int | Non
         joined(x).replace("\n", "↵") for x in (tokens[:at], tokens[at : at + 1], tokens[at + 1 :])
     )
     how = "Generated, then always the top token" if side.n_generated else "Always the top token"
-    expected = side.expected and (
-        (" ", w.named(side.expected.text.strip()[:24] or side.expected.text, "expected")),
-        (" has ", w.strong(percent(side.expected.probability)), "."),
-    )
+    expected: Child = None
+    if side.expected:
+        text, chance = side.expected.text, w.strong(percent(side.expected.probability))
+        expected = " ", w.named(text.strip()[:24] or text, "expected"), " has ", chance, "."
     return el(
         f"section.{colour}",
         el("div.caption", el("h2", name), el("span.one-line", what, title=what)),

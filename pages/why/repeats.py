@@ -47,7 +47,7 @@ def show(own: Visit) -> Slide:
         ),
         note,
     )
-    finding: Child = (
+    finding: tuple[Child, ...] = (
         (token, f" has {percent(chances[0])} in the first round, and "),
         (w.strong(percent(chances[-1]), "generated"), f" in round {len(chances)}."),
         f" That whole round has {percent(causes.chances[-1].prod())} under sampling.",

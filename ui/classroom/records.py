@@ -182,5 +182,5 @@ COPIED: tuple[type[Record], ...] = (
     *(View, Vote, Ballot, VotedAnswer),
     *(Student, HandIn, Presence, Sitting),
 )
-KINDS = (*COPIED, Work)
+KINDS: tuple[type[Record], ...] = (*COPIED, Work)
 OF_STUDENTS: tuple[type[Record], ...] = (Student, HandIn, Ballot, VotedAnswer, Work)

@@ -84,8 +84,8 @@ async def merge(room: Room, group: list[Entry]) -> None:
             await _copy_work(room, entry.person, last.person)
             student = room.all(Student).get(last.person, last.progress)
             progress = student if student.n_steps else entry.progress
-            own = {"name": student.name, "joined": student.joined, "merges": student.merges + 1}
-            await room.put(last.person, Student(**vars(progress) | own))
+            merged = replace(progress, name=student.name, joined=student.joined)
+            await room.put(last.person, replace(merged, merges=student.merges + 1))
         await forget(room, entry)
 
 

@@ -106,5 +106,11 @@ def media_upload(option: File, text: str, accept: str) -> Node:
     return el("label.pill.upload", text, box)
 
 
+def packed_upload(option: File, text: str, most: int, most_packed: int) -> Node:
+    """For a large file, which the browser gzips unless it is a .gz already."""
+    box = el("input", type="file", name=option.name, data_most=most, data_packed=most_packed)
+    return el("label.pill.upload", text, box)
+
+
 def picture_upload(option: File, text: str) -> Node:
     return media_upload(option, text, "image/png,image/jpeg,image/webp,image/avif,.heic,.heif")

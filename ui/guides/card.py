@@ -143,7 +143,9 @@ def _task(visit: Visit, card: Card, facts: Facts) -> Child:
     is_done = _holds(card.done, facts) if card.done else bool(action and visit.shows(action))
     if is_done and card.then:
         return el("p.then", rich_text(card.then, facts))
-    return action and el("button.pill.task", rich_text(card.task, facts), go=demo(action))
+    if action is None:
+        return None
+    return el("button.pill.task", rich_text(card.task, facts), go=demo(action))
 
 
 def _action(text: str, facts: Facts) -> Go:

@@ -81,10 +81,19 @@ async function onChange({ target }) {
   const size = files.reduce((sum, file) => sum + file.size, 0)
   const limit = Number(target.dataset.most ?? state.maxBytes)
   if (files.length && fits(size, files.length > 1 ? "The selection" : files[0].name, limit)) {
-    const contents = await Promise.all(files.map((file) => file.arrayBuffer()))
-    go({ params: { [target.name]: contents.map(base64).join(",") } })
+    const mostPacked = Number(target.dataset.packed ?? 0)
+    const contents = await Promise.all(files.map((x) => (mostPacked ? gzipped(x) : x.arrayBuffer())))
+    if (!mostPacked || fits(contents[0].byteLength, `Packed, ${files[0].name}`, mostPacked)) {
+      go({ params: { [target.name]: contents.map(base64).join(",") } })
+    }
   }
   target.value = ""
+}
+
+/** @param {File} file */
+function gzipped(file) {
+  if (/\.gz$/i.test(file.name)) return file.arrayBuffer()
+  return new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).arrayBuffer()
 }
 
 function submit(form) {
