@@ -6,12 +6,11 @@ from urllib.parse import parse_qsl
 
 from ui.components import controls
 from ui.components import widgets as w
-from ui.guides.files import Term
 from ui.state import actions
 from ui.state.demonstration import demo
-from ui.state.link import RUN_KEYS
 from ui.state.options import Text
 from ui.state.page_visit import Page, Slide, Visit
+from ui.state.texts.guides import Term
 from viz.markup import Go, Node, el, go
 from viz.numbers import plural
 
@@ -66,7 +65,7 @@ def _entry(term: Term) -> Node:
     view = Go(dict(parse_qsl(query, keep_blank_values=True)), path, fresh=True)
     if "prompt" in view.params:
         view = actions.use_prompt(view.params["prompt"] or "") | view
-    if not view.params.keys().isdisjoint(RUN_KEYS):
+    if actions.changes_run(view):
         view = demo(view)
     # Plurals and other endings help the search, but tell the reader nothing.
     others = [form for form in term.forms[1:] if not _shares_stem(form, term)]

@@ -8,7 +8,7 @@ import pytest
 from tests.support import GPT2, SMOL
 from tests.test_lesson_files import LESSONS
 from ui.lessons import player
-from ui.lessons.library import Library
+from ui.state.texts.library import Library
 from viz.markup import Go
 
 COURSE = Library(LESSONS, set()).chapters("course")

@@ -1,4 +1,4 @@
-"""Memory, step times and remedies, against published figures, hand calculations and real passes."""
+"""Memory and the bounds on time, against published figures, hand calculations and real passes."""
 
 import json
 from dataclasses import replace
@@ -10,7 +10,8 @@ import transformers
 from torch.utils.flop_counter import FlopCounterMode
 
 from inference import InputError, Run, Workbench
-from inference.analyses.cost import size_of_model, size_report
+from inference.analyses.cost import size_of_model
+from inference.analyses.cost_report import size_report
 from inference.analyses.parts import measurable, measure_parts
 from inference.analyses.split_layer import even_splits, split_layer
 from inference.analyses.stopwatch import Stopwatch
@@ -19,7 +20,6 @@ from inference.sizing.count import count
 from inference.sizing.deployment import Deployment
 from inference.sizing.devices import DEVICES, Device
 from inference.sizing.known import KNOWN
-from inference.sizing.remedies import REMEDIES, Case, gain_of, ranked
 from inference.sizing.work import Pass, pairs_seen, work_of
 from tests.support import BARKING, close
 from tests.tiny_models import FAMILIES
@@ -123,29 +123,6 @@ def test_sparse_attention_reads_all_index_keys_but_only_the_best_latents():
     config = KNOWN["DeepSeek-V3"] | {"model_type": "deepseek_v32", "num_hidden_layers": 1}
     read = work_of(count(json.dumps(config)), Pass(1, 1, 100_000))["Full attention"].bytes
     assert read == 2 * (100_000 * 128 + 2048 * 576)
-
-
-@pytest.mark.parametrize("is_prefill", [False, True])
-@pytest.mark.parametrize("name", ["Qwen3.5-0.8B", "Qwen3-235B-A22B"])
-def test_amdahls_law_gives_the_gain_that_switching_on_shows(name, is_prefill):
-    case = Case(on_h100(name, batch=4, n_devices=8), is_prefill)
-    for others in ((), ("weights", "tiles")):
-        for remedy in set(REMEDIES) - set(others):
-            gain = gain_of(case, remedy, others)
-            before, after = (case.step(x).tokens_per_second for x in (others, (*others, remedy)))
-            assert gain.factor == pytest.approx(after / before)
-
-
-def test_the_bottleneck_and_the_best_remedy_depend_on_the_case():
-    small = Case(on_h100("Qwen3.5-0.8B"))
-    weights, rest = 2 * 752_393_024, 8192 * 12_288 + 2 * 18 * 2**20
-    assert (small.step().bottleneck.name, ranked(small)[0].remedy) == ("FFN", "weights")
-    assert ranked(small)[0].factor == pytest.approx((weights + rest) / (weights / 4 + rest), 1e-3)
-    assert round(small.tokens_per_pass, 2) == 3.36
-    busy = Case(on_h100("Qwen3.5-27B", 32_000, 32, n_devices=2))
-    assert busy.step().bottleneck.name == "Full attention"
-    assert busy.step().bottleneck.bytes == 32 * 32_000 * 65_536 / 2
-    assert busy.step(["cache"]).bottleneck.name == "FFN"
 
 
 def test_the_command_and_its_options(capsys):

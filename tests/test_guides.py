@@ -10,9 +10,9 @@ from pages import PAGES
 from tests.support import BARKING, CHAT, GPT2, SMOL, mostly_large
 from tests.tiny_models import FAMILIES
 from ui import WEB
-from ui.guides.files import load_guides
 from ui.guides.terms import Glossary
 from ui.state.link import RUN_KEYS
+from ui.state.texts.guides import load_guides
 from viz.markup import Go, el, go
 
 GUIDES = load_guides()

@@ -22,7 +22,7 @@ def test_imports_point_one_way():
 def test_the_code_has_no_import_circle_even_for_types():
     graph = grimp.build_graph("inference", "pages", "ui", "viz", cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
-    assert "ui.lessons.library" in imports["ui.state.page_visit"]  # behind TYPE_CHECKING
+    assert "ui.state.texts.library" in imports["ui.state.page_visit"]  # behind TYPE_CHECKING
     TopologicalSorter(imports).prepare()
 
 

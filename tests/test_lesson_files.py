@@ -12,10 +12,10 @@ from inference import InputError
 from inference.analyses.probes import PROBES
 from pages import PAGES
 from tests.support import SMOL
-from ui.lessons.files import load_lessons
-from ui.lessons.lesson import FACTS
-from ui.lessons.library import Library
-from ui.lessons.parser import parse_lesson
+from ui.state.texts.lesson import FACTS
+from ui.state.texts.lesson_files import load_lessons
+from ui.state.texts.lesson_parser import parse_lesson
+from ui.state.texts.library import Library
 
 SAMPLES = Path(__file__).with_name("samples")
 LESSON, ANSWERS, RUN, CHOICES = (

@@ -18,8 +18,8 @@ from pages import PAGES
 from tests.support import GPT2, SMOL
 from tests.tiny_models import change_config
 from ui.export import downloads
-from ui.lessons.files import load_lessons
 from ui.state.saved_files import write_document
+from ui.state.texts.lesson_files import load_lessons
 
 pytestmark = pytest.mark.slow
 

@@ -21,10 +21,10 @@ from ui.classroom.stores import open_store
 from ui.classroom.views import state_for
 from ui.host.lead_screen import GAP, own_card, shared_screen
 from ui.host.room_socket import visit_of
-from ui.lessons.files import load_lessons
 from ui.state.invitation import Invitation
 from ui.state.launch import Launch
 from ui.state.link import write_query
+from ui.state.texts.lesson_files import load_lessons
 from viz.wire import to_json
 
 EIFFEL = "The Eiffel Tower is in the city of"

@@ -9,9 +9,9 @@ from ui.components.placeholders import part
 from ui.lessons import class_marks, sheets
 from ui.lessons.answers import digest, read_answers_file
 from ui.lessons.available import available_lessons, keep_file, known_lessons
-from ui.lessons.library import KEPT, UPLOADED
 from ui.lessons.sheets import Sheet
 from ui.state.page_visit import Fold, Page, Slide, Visit
+from ui.state.texts.library import KEPT, UPLOADED
 from viz.markup import Node
 from viz.numbers import plural
 

@@ -8,11 +8,11 @@ from ui.components import controls
 from ui.components import widgets as w
 from ui.lessons.answers import answers_file, digest, file_name
 from ui.lessons.cards import bar
-from ui.lessons.library import KEPT, RELEASED, UPLOADED
 from ui.lessons.marking import outcomes
 from ui.lessons.moves import start
 from ui.lessons.sheets import Sheet, student_of
 from ui.state.page_visit import Visit
+from ui.state.texts.library import KEPT, RELEASED, UPLOADED
 from viz.markup import Go, Node, el, go
 from viz.numbers import plural
 

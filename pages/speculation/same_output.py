@@ -22,7 +22,7 @@ LEDE = (
 def same_output(visit: Visit) -> Slide:
     it = setting(visit)
     if not it.checked:
-        example = w.row(w.pill("Show an example", go(text="wins")))
+        example = w.target("draws", w.row(w.pill("Show an example", go(text="wins"))))
         return Slide(
             LEDE,
             w.columns(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import CHAT
-from ui.guides.files import load_guides
+from ui.state.texts.guides import load_guides
 from viz.markup import Go
 
 pytestmark = pytest.mark.slow

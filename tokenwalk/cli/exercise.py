@@ -5,7 +5,6 @@ from pathlib import Path
 
 from inference import InputError
 from inference.base.commands import command
-from inference.base.reading import read_file
 from inference.exercises.catalogue import ONE_POINT_EACH, Points, parse_points, starter
 
 
@@ -46,13 +45,3 @@ def run(arguments: argparse.Namespace) -> int:
     if "def main(" in text:
         print(f"Once part 1 passes:\n  {command('python', str(file), 'Once upon a time')}")
     return 0
-
-
-def follow(file: str, is_classroom: bool) -> None:
-    """For `serve`: check this file at each save, and hand the results to the build page."""
-    from ui.state.exercise_results import FollowedFile
-
-    if is_classroom:
-        raise InputError("--exercise is for your own computer. A classroom's server runs no code.")
-    read_file(file)
-    FollowedFile(Path(file).expanduser().absolute()).start()

@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from pages import MENU, PAGES
-    from ui.lessons.files import load_lessons
     from ui.publish.publisher import publish
+    from ui.state.texts.lesson_files import load_lessons
 
     if arguments.minutes < 0:
         raise InputError(f"--minutes must be 0 or more, not {arguments.minutes:g}.")

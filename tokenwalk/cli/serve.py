@@ -10,14 +10,16 @@ import threading
 import time
 import webbrowser
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlencode
 
 from inference import DEFAULT_MODEL, InputError
 from inference.base.errors import quoted
+from inference.base.reading import read_file
 from inference.loading.hub import ModelFiles, tidy_name
 from tokenwalk import APP_FOLDER
 from tokenwalk.cli import network, options
-from ui.state.launch import Launch
+from ui.state.launch import Launch, is_loopback
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--base-path", default="", metavar="/PATH", help="serve under this path, behind a proxy")
     add("--open", default="", metavar="VIEW", help='the first view, such as "attention?layer=3"')
     add("--no-browser", action="store_true", help="do not open a browser")
+    add("--exercise", metavar="FILE", help="check this exercise file at each save")
     add("--classroom", action="store_true", help="let a class in over the network, by a join code")
     add("--join-code", metavar="CODE", help="for a classroom; default: a new one at each start")
     add("--teacher-code", metavar="CODE", help="in the teacher's link; default: new at each start")
@@ -48,6 +51,8 @@ def run(arguments: argparse.Namespace) -> int:
         _check_lessons(arguments.lessons)
     host = arguments.host or ("0.0.0.0" if code else "127.0.0.1")
     port, base = network.free_port(host, arguments.port), _base(arguments.base_path)
+    if arguments.exercise is not None:
+        _follow(arguments.exercise, is_shared=bool(code or base) or not is_loopback(host))
     models = tuple(map(tidy_name, arguments.model or [DEFAULT_MODEL]))
     _prepare(models, arguments.device, arguments.dtype)
     local = network.local_name(host)
@@ -112,9 +117,19 @@ def _codes(arguments: argparse.Namespace) -> tuple[str | None, str | None]:
 
 def _check_lessons(folder: str) -> None:
     from pages import PAGES
-    from ui.lessons.files import load_lessons
+    from ui.state.texts.lesson_files import load_lessons
 
     load_lessons(folder, set(PAGES))
+
+
+def _follow(file: str, is_shared: bool) -> None:
+    """Check this file at each save. The server runs in this process, so the build page sees it."""
+    from ui.state.exercise_results import FollowedFile
+
+    if is_shared:
+        raise InputError("--exercise is for your own computer. A shared server runs no code.")
+    read_file(file)
+    FollowedFile(Path(file).expanduser().absolute()).start()
 
 
 def _base(typed: str) -> str:

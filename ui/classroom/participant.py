@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from inference.base.errors import InputError
 from ui.classroom.records import Presence
 from ui.classroom.room import Room
-from ui.lessons.lesson import Step
 from ui.lessons.sheets import Sheet
 from ui.state.browser_store import BrowserStore
 from ui.state.link import Params
 from ui.state.page_visit import Visit
+from ui.state.texts.lesson import Step
 
 T = TypeVar("T")
 GONE_AFTER = 25  # seconds without a word from a replica, after which its students do not count

@@ -12,11 +12,11 @@ from inference.analyses.probes import PROBES
 from inference.base.reading import parse_answer
 from ui.classroom.records import Ballot, Vote
 from ui.lessons import cards, sheets
-from ui.lessons.lesson import Step
 from ui.lessons.marking import bare, compare, compute, printed
 from ui.lessons.player import view_of
 from ui.state.common_options import LESSON_STEP
 from ui.state.page_visit import Visit
+from ui.state.texts.lesson import Step
 from viz.markup import el
 
 MOST_CHOICES = 6

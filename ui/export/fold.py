@@ -15,13 +15,13 @@ from ui.components import controls
 from ui.components import widgets as w
 from ui.export import downloads
 from ui.export.report import report
-from ui.lessons.files import step_text
 from ui.state.common_options import PREPARE, RUN_FILE
 from ui.state.demonstration import END, without_own
 from ui.state.link import FOCUS, LESSON_KEYS, RUN_KEYS, Params, read_link, write_link
 from ui.state.page_visit import REOPENED, Fold, Page, RedirectError, Visit
 from ui.state.pictures import open_saved_pictures, saved_pictures
 from ui.state.saved_files import read_document, write_document
+from ui.state.texts.lesson_files import step_text
 from viz.markup import Go, Node, el, go
 from viz.numbers import memory
 

@@ -6,11 +6,11 @@ from urllib.parse import parse_qsl
 
 from ui.components import widgets as w
 from ui.components.placeholders import part
-from ui.guides.files import Card, Guides
 from ui.state.demonstration import END, demo
 from ui.state.options import Integer
 from ui.state.page_visit import Facts, Page, Slide, Visit
 from ui.state.presets import short_name
+from ui.state.texts.guides import Card, Guides
 from viz.markup import Child, Go, Node, el, go
 
 _MARKUP = re.compile(r"\{(\w+)\}|\[([^\[\]]+)\](?:\(([^()]+)\))?|\*\*(.+?)\*\*|`(.+?)`")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from ui.guides.files import Term
+from ui.state.texts.guides import Term
 from viz.markup import Node, el
 
 _SKIPPED = {"svg", "figure", "pre", "code", "bdi", "button", "a", "label", "select", "textarea"}

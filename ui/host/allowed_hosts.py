@@ -3,12 +3,11 @@
 Otherwise any website could point a name of its own at 127.0.0.1, and drive the app from there.
 """
 
-import ipaddress
 from functools import cache
 
 from streamlit import config
 
-from ui.state.launch import Launch
+from ui.state.launch import Launch, is_loopback
 
 LOOPBACK = ("localhost", "*.localhost", "127.0.0.1", "::1")
 
@@ -18,17 +17,10 @@ def is_shared() -> bool:
     """Whether other machines can reach it, perhaps through a proxy. Then visitors get limits."""
     is_behind_proxy = config.get_option("server.baseUrlPath").strip("/")
     has_other_names = config.get_option("server.allowedHosts")
-    is_local = _is_loopback(config.get_option("server.address") or "")
+    is_local = is_loopback(config.get_option("server.address") or "")
     return bool(Launch.current().join_code or is_behind_proxy or has_other_names or not is_local)
 
 
 def refuse_other_names() -> None:
     if not is_shared():
         config.set_option("server.allowedHosts", [*LOOPBACK, config.get_option("server.address")])
-
-
-def _is_loopback(address: str) -> bool:
-    try:
-        return ipaddress.ip_address(address).is_loopback
-    except ValueError:
-        return address == "localhost"

@@ -18,11 +18,8 @@ from ui.components.prompt_bar import prompt_bar
 from ui.components.widgets import message, pill
 from ui.export import fold as export
 from ui.guides.card import guide_card
-from ui.guides.files import Guides, load_guides
 from ui.guides.terms import Glossary
 from ui.lessons import player
-from ui.lessons.files import load_lessons
-from ui.lessons.library import Library
 from ui.state.borrowed_screen import drop_idle_demo
 from ui.state.browser_store import BrowserStore
 from ui.state.common_options import FORCE, INVITE, PRESENT, UNTIL
@@ -33,6 +30,9 @@ from ui.state.link import TYPED_OVER, Params, params_after, read_link, unpack, w
 from ui.state.outdated_settings import drop_edits_past_the_end, report_dropped
 from ui.state.page_visit import REOPENED, Fold, Menu, Page, RedirectError, Visit
 from ui.state.pictures import attach_pictures
+from ui.state.texts.guides import Guides, load_guides
+from ui.state.texts.lesson_files import load_lessons
+from ui.state.texts.library import Library
 from ui.state.uploads import OwnUploads, Uploads
 from viz.markup import Child, Go, Node, el, go
 

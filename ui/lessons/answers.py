@@ -8,9 +8,9 @@ from typing import Any
 
 from inference import InputError
 from inference.base.reading import compact_json
-from ui.lessons.lesson import Lesson
 from ui.state.link import Params
 from ui.state.saved_files import read_document, write_document
+from ui.state.texts.lesson import Lesson
 
 SKIPPED = "(no answer)"
 

@@ -2,9 +2,9 @@
 
 from inference import InputError
 from inference.base.limits import MAX_TEXT_BYTES
-from ui.lessons.lesson import Lesson
-from ui.lessons.library import KEPT, RELEASED, UPLOADED
 from ui.state.page_visit import Visit
+from ui.state.texts.lesson import Lesson
+from ui.state.texts.library import KEPT, RELEASED, UPLOADED
 
 
 def available_lessons(visit: Visit) -> dict[str, Lesson]:

@@ -9,12 +9,12 @@ from ui.components.placeholders import part
 from ui.guides.card import common_facts, rich_text
 from ui.lessons import sheets
 from ui.lessons.answers import SKIPPED, Answer
-from ui.lessons.lesson import Step
 from ui.lessons.marking import LONGEST_WRITTEN, compute, mark, printed, score
 from ui.lessons.moves import LEAVE, start, to_step
 from ui.lessons.sheets import Sheet
 from ui.state.link import Params
 from ui.state.page_visit import Facts, Visit
+from ui.state.texts.lesson import Step
 from viz.markup import Child, Go, Node, el, go
 
 ONWARD, BACK = "ArrowRight PageDown", "ArrowLeft PageUp"

@@ -11,10 +11,11 @@ from inference.base.limits import MAX_TEXT_BYTES
 from inference.base.reading import compact_json, decode_file
 from ui.lessons.answers import Answers, answers_from, answers_text, read_answers_file
 from ui.lessons.available import known_lessons
-from ui.lessons.lesson import Lesson
 from ui.lessons.marking import bare, has_changed_run, outcomes
+from ui.state.exercise_results import reported_marks
 from ui.state.page_visit import Visit
 from ui.state.presets import short_name
+from ui.state.texts.lesson import Lesson
 
 MAX_FILES = 300
 STORED = "class"
@@ -54,6 +55,7 @@ def rows(visit: Visit, handed_in: Sequence[dict[str, Any]] = ()) -> list[Row]:
         row: Row = {"student": file.get("student") or f"file {number}", "lesson": "", "model": ""}
         row["time"] = local_time(file.get("time", 0))
         row |= {"right": None, "skipped": None, "of": None, "note": file.get("problem", "")}
+        row |= file.get("reported", {})
         try:
             if "answers" in file:
                 if file["fingerprint"] not in lessons:
@@ -76,7 +78,7 @@ def has_files(visit: Visit) -> bool:
 
 def _content(file: dict[str, Any]) -> str:
     """Equal for the same student's same answers, however and whenever they came."""
-    parts = [file.get(name) for name in ("fingerprint", "answers", "problem")]
+    parts = [file.get(name) for name in ("fingerprint", "answers", "problem", "reported")]
     return json.dumps([bare(file.get("student", "")), *parts], sort_keys=True)
 
 
@@ -87,6 +89,8 @@ def _kept(visit: Visit) -> list[str]:
 def _shortened(data: str, visit: Visit) -> dict[str, Any]:
     try:
         text = decode_file(base64.b64decode(data), "An answers file", visit.notices.append)
+        if reported := reported_marks(text):
+            return reported
         student, fingerprint, answers = read_answers_file(text)
     except ValueError as error:  # InputError, or broken base64
         return {"problem": str(error)}

@@ -9,9 +9,9 @@ from inference.analyses.probes import PROBES, Focus, Value, probe
 from inference.base.errors import quoted
 from inference.base.reading import parse_answer, parse_integer
 from ui.lessons.answers import SKIPPED, Answer, Answers
-from ui.lessons.lesson import Lesson, Step
 from ui.state.link import Params, read_link
 from ui.state.page_visit import Visit
+from ui.state.texts.lesson import Lesson, Step
 from viz.numbers import digits
 
 LONGEST = 100  # characters of a number or a token

@@ -1,7 +1,7 @@
 """The clicks that start a lesson and move through it."""
 
-from ui.lessons.lesson import Lesson
 from ui.state.link import FOCUS, RUN_KEYS
+from ui.state.texts.lesson import Lesson
 from viz.markup import Go, go
 
 _CLEARED = dict.fromkeys(k for k in (*RUN_KEYS, *FOCUS, "until") if k not in ("model", "prompt"))

@@ -4,13 +4,13 @@ from inference import InputError
 from ui.lessons import cards, sheets
 from ui.lessons.answers import SKIPPED, Answer
 from ui.lessons.available import keep_file
-from ui.lessons.library import UPLOADED, Library
 from ui.lessons.marking import check_form
 from ui.lessons.moves import start, to_step
 from ui.lessons.sheets import Sheet
 from ui.state.common_options import GIVEN, GIVEN_FOR, LESSON_STEP, REWRITE
 from ui.state.link import FOCUS, Params, write_link
 from ui.state.page_visit import Visit
+from ui.state.texts.library import UPLOADED, Library
 from viz.markup import Node
 
 __all__ = ["Library", "card", "start", "to_step", "view_of"]

@@ -9,9 +9,9 @@ from inference import InputError
 from inference.base.reading import compact_json, parse_json
 from ui.lessons.answers import SKIPPED, Answers, answers_from, answers_text, digest
 from ui.lessons.available import available_lessons, known_lessons, stored_names
-from ui.lessons.lesson import Lesson
-from ui.lessons.library import RELEASED
 from ui.state.page_visit import Visit
+from ui.state.texts.lesson import Lesson
+from ui.state.texts.library import RELEASED
 
 NAME = "student"
 _NAME_AND_COPY = re.compile(r"(.*?)(~[0-9a-f]{6})?", re.DOTALL)

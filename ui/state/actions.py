@@ -82,3 +82,7 @@ def use_edits(edits: Edits) -> Go:
 def use_run(run: Run) -> Go:
     """Adopt a whole run, such as a page's example."""
     return NEW_TEXT | Go({**dict.fromkeys(RUN_KEYS), **write_link(run)})
+
+
+def changes_run(action: Go) -> bool:
+    return not action.params.keys().isdisjoint(RUN_KEYS)

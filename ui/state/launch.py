@@ -1,5 +1,6 @@
 """How the app was started. The command line hands this to the server through the environment."""
 
+import ipaddress
 import json
 import os
 import re
@@ -44,6 +45,13 @@ class Launch:
             return Launch()
         fields = json.loads(os.environ[VARIABLE])
         return Launch(**fields | {name: tuple(fields[name]) for name in ("models", "addresses")})
+
+
+def is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address == "localhost"
 
 
 def without_credentials(url: str) -> str:

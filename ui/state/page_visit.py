@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 from inference import InputError, Run, Walk
 from inference.analyses.outline import Outline, outline
@@ -21,12 +21,10 @@ from ui.state.invitation import Invitation
 from ui.state.link import TYPED_OVER, Params, typed_over, write_link
 from ui.state.options import Choice, File, Option
 from ui.state.presets import FIRST_LOOK
+from ui.state.texts.guides import Guides
+from ui.state.texts.library import Library
 from ui.state.uploads import OwnUploads
 from viz.markup import Child, Go, Node, go
-
-if TYPE_CHECKING:
-    from ui.guides.files import Guides
-    from ui.lessons.library import Library
 
 R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
@@ -59,7 +57,7 @@ class Visit:
     engine: Engine
     visitor: str
     run: Run
-    library: "Library"
+    library: Library
     options: Params  # every parameter that is not part of the run
     notices: list[str] = field(default_factory=list)
     patience: float = WAIT
@@ -67,7 +65,7 @@ class Visit:
     started: float = field(default_factory=time.monotonic)
     invitation: Invitation | None = None  # in a classroom
     browser: BrowserStore = field(default_factory=BrowserStore)  # the person's own things
-    guides: "Guides | None" = None
+    guides: Guides | None = None
     uploads: OwnUploads = field(default_factory=OwnUploads)
     view: "View" = field(default_factory=lambda: NO_VIEW)  # the one on screen
     why_no_token: str | None = None  # a page sets it to switch off “Next token”

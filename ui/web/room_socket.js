@@ -7,6 +7,7 @@ const GATE = "tokenwalk-lead?layout=none" // a small request that only an admitt
 /** @typedef {"open" | "lost" | "shut-out"} Status The last means that the code has changed. */
 /** @type {WebSocket} */
 let socket
+let isPaused = false // the room then says why, so a quiet request need not
 /** @type {((receipt: Receipt) => void)[]} */
 const unanswered = [] // receipts come in the order of the requests
 
@@ -25,7 +26,10 @@ export function connect(onState, onStatus, failures = 0) {
   socket.onmessage = ({ data }) => {
     const message = JSON.parse(data)
     if (message.receipt) unanswered.shift()(message)
-    else onState(message)
+    else {
+      isPaused = message.isPaused
+      onState(message)
+    }
   }
   socket.onclose = async () => {
     for (const answer of unanswered.splice(0)) answer({ problem: LOST })
@@ -67,7 +71,7 @@ export async function ask(request, isQuiet = false) {
     unanswered.push(answer)
     socket.send(JSON.stringify(request))
   })
-  if (receipt.problem && !(isQuiet && receipt.problem === LOST)) toast(receipt.problem)
+  if (receipt.problem && !(isQuiet && (receipt.problem === LOST || isPaused))) toast(receipt.problem)
   return receipt
 }
 

@@ -6,11 +6,10 @@ from urllib.parse import urlencode
 
 from inference import InputError
 from inference.base.reading import read_file
-from ui.lessons.lesson import Lesson
-from ui.lessons.parser import parse_lesson
 from ui.state.link import Params
-
-BUILT_IN = Path(__file__).resolve().parents[2] / "lessons"
+from ui.state.texts import BUILT_IN
+from ui.state.texts.lesson import Lesson
+from ui.state.texts.lesson_parser import parse_lesson
 
 
 class Lessons(dict[str, Lesson]):

@@ -8,8 +8,8 @@ from pathlib import Path
 from inference import InputError
 from inference.base.errors import quoted
 from inference.base.reading import read_file
+from ui.state.texts import BUILT_IN
 
-BUILT_IN = Path(__file__).resolve().parents[2] / "lessons"
 VERSION = "1"
 _FIELD = re.compile(r"([A-Za-z]+):\s*(.*)")
 

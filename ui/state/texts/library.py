@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from inference.base.reading import read_file
-from ui.lessons.files import BUILT_IN, Lessons, files_in
-from ui.lessons.lesson import Lesson
-from ui.lessons.parser import parse_lesson
+from ui.state.texts import BUILT_IN
+from ui.state.texts.lesson import Lesson
+from ui.state.texts.lesson_files import Lessons, files_in
+from ui.state.texts.lesson_parser import parse_lesson
 
 UPLOADED = "uploaded"  # the lesson whose text is in the link
 RELEASED = "released-"  # before the name of a lesson as it was first released

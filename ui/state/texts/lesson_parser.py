@@ -9,8 +9,8 @@ from inference import InputError
 from inference.analyses.probes import PROBES
 from inference.base.errors import quoted
 from inference.base.reading import parse_number
-from ui.lessons.lesson import FACTS, WRITTEN, Lesson, Step
 from ui.state.link import read_link
+from ui.state.texts.lesson import FACTS, WRITTEN, Lesson, Step
 
 MAX_STEPS = 100
 _STEP_FIELDS: dict[str, tuple[str, ...]] = {"1": ("open", "ask", "answer", "within", "reveal")}
