@@ -158,16 +158,9 @@ def close(actual, wanted, tolerance):
     np.testing.assert_allclose(np.asarray(actual, float), np.asarray(wanted, float), 0, tolerance)
 
 
-OWN_DATA = {
-    "beyond",
-    "multimodal",
-    "cost",
-    "optimize",
-    "lessons",
-    "glossary",
-    "build",
-    "kernels",
-}  # pages that do not show the run
+# Pages that do not show the run.
+OWN_DATA = {"beyond", "multimodal", "cost", "optimize", "lessons", "glossary", "build", "kernels"}
+PICTURES = ("chart", "flow", "gpus", "figures", "waterfall")
 LIVE_PAGES = ("rope", "sampler")  # the browser draws parts of these, and tests in it look for them
 RUN_PAGES = sorted(PAGES.keys() - {*OWN_DATA, "architecture", "tokens"})
 
@@ -198,10 +191,7 @@ def open_everything(screens, path, **params):
         reasons = [tab["title"] for tab in tabs if tab.get("disabled")]
         unexpected = [x for x in screen.messages if x not in reasons and "has a dense FFN" not in x]
         assert unexpected == [], (path, view)
-        assert screen.figures or any(map(screen.all, ("chart", "flow", "gpus", "figures"))), (
-            path,
-            view,
-        )
+        assert screen.figures or any(map(screen.all, PICTURES)), (path, view)
         assert not re.search(r"�|\bnan\b", screen.reply.screen.text)
         for figure in screen.figures.values():
             go.Figure(figure.to_plotly_json())  # the validation that pages skip

@@ -181,7 +181,7 @@ walk.plot.attention(), walk.link("attention")
 assert not {{"inference", "viz", "pages", "streamlit"}} & set(sys.modules)
 import inference, viz, pages
 assert inference.MINE and viz.MINE and ui.MINE and pages.MINE
-assert isinstance(walk.core, tokenwalk.inference.workbench.Walk)
+assert isinstance(walk.core, tokenwalk.inference.session.workbench.Walk)
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 

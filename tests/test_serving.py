@@ -59,8 +59,8 @@ def test_a_taken_port_is_named(capsys):
 RELEASED_IMPORTS = """
 from tokenwalk import inference, viz
 from inference import Run, Workbench
-from inference.workbench import Walk
-assert (inference.Run, inference.workbench.Walk) == (Run, Walk) and viz.charts
+from inference.session.workbench import Walk
+assert (inference.Run, inference.session.workbench.Walk) == (Run, Walk) and viz.charts
 assert "_app" in inference.__file__
 """
 FROM_A_WHEEL = f"""

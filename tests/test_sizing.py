@@ -32,7 +32,7 @@ LLAMA = KNOWN["Llama-3.1-8B"]
 def test_published_totals(name, parameters, active_billions, kv_bytes, window):
     size = count(json.dumps(KNOWN[name]))
     assert (size.parameters, size.kv_bytes_per_token, size.window) == (parameters, kv_bytes, window)
-    assert size.notes == ()
+    assert all("predict further tokens" in note for note in size.notes)
     if active_billions:
         assert round(size.active_parameters / 1e9, 2) == active_billions
     else:
@@ -169,7 +169,7 @@ def test_sliding_layers_stop_growing():
         (CORE | {"model_type": "t5"}, "not a decoder-only"),
         (CORE | {"model_type": "bert"}, "not a decoder-only"),
         ({"model_type": "clip", "text_config": CORE}, "not a decoder-only"),
-        (CORE | {"model_type": "mamba"}, "cannot size"),
+        (CORE | {"model_type": "rwkv"}, "cannot size"),
         (LLAMA | {"model_type": ["llama"]}, "unknown"),
         *(
             ({key: value for key, value in LLAMA.items() if key != name}, f"does not give.*{name}")

@@ -29,6 +29,8 @@ def text_config(text: str) -> Any:
     outer = parse_json(text, "The config")
     if not isinstance(outer, dict) or "model_type" not in outer:
         raise InputError("The config has no model_type, so its architecture is unknown.")
+    # transformers saves infinity as {"__float__": "Infinity"}.
+    outer = transformers.PreTrainedConfig._decode_special_floats(outer)
     fields = text_fields(outer)
     kind = _text_class(outer, fields)
     may_leave_out = fields is not outer or kind.model_type == "gemma3_text"

@@ -38,9 +38,9 @@ def show(visit: Visit) -> Slide:
         heading = w.heading("On an H100", "calculated, because there is no CUDA GPU here")
         how = (
             "The GPU needs the bound, and"
-            f" {duration(kernels.LAUNCH_IN_GRAPH)} per kernel (measured by Hazy Research). Without a"
-            f" graph, we assume that Python needs {duration(kernels.LAUNCH_FROM_PYTHON)} per launch."
-            " The slower of the two sets the time."
+            f" {duration(kernels.LAUNCH_IN_GRAPH)} per kernel (measured by Hazy Research)."
+            " Without a graph, we assume that Python needs"
+            f" {duration(kernels.LAUNCH_FROM_PYTHON)} per launch. The slower of the two sets the time."
         )
     picture = w.columns(
         "1fr 300px",

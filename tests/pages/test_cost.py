@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from inference.analyses.cost_report import size_report
 from tests.support import GPT2, close, numbers
+from viz.markup import Go
 
 pytestmark = pytest.mark.slow
 
@@ -19,13 +21,11 @@ def card(screen):
 def test_sizing_llama_for_a_gpu(screens):
     screen = screens("cost")
     assert screen.sum("One sequence of 8,192") == [1.0]
-    assert screen.sum("Largest batch beside") == [(81_559 * 2**20 - WEIGHTS) // GIB] == [64]
+    assert screen.sum("Largest batch") == [(0.9 * 81_559 * 2**20 - WEIGHTS) // GIB] == [56]
     assert numbers(screen.finding) == [64, 8192, 1, round(3.35e12 / (WEIGHTS - TABLE + GIB))]
     assert "Weights 15.0 GiB" in screen.all("memory-bar")[0].text
     assert "take 15.0 GiB" in card(screen)
-    assert f"batch to {screen.sum('Largest batch, with')[0]:.0f}" in card(
-        screen.follow({"card": 1})
-    )
+    assert "56" in card(screen.follow({"card": 1}))
 
 
 @pytest.mark.parametrize(
@@ -35,25 +35,48 @@ def test_a_typed_device(screens, typed, memory):
     own = {"gpu": "Typed in below", "gb": typed, "gb_per_s": "1,008"}
     screen = screens("cost", **own, kv_bits=8, context="32,768", allowance="25%")
     assert screen.messages == []
-    assert screen.sum("Largest batch beside") == [(memory - WEIGHTS) // (2 * GIB)]
-    assert screen.sum("Largest batch, with") == [(0.75 * memory - WEIGHTS) // (2 * GIB)]
+    assert screen.sum("Largest batch") == [(0.75 * memory - WEIGHTS) // (2 * GIB)]
 
 
 def test_the_gpus_and_the_price_of_llama_70b_for_32_users(screens):
     screen = screens("cost").click("70B for 32 users")
     assert screen.finding.endswith("It fits on 4 GPUs.")
     screen = screen.follow({"gpus": 4, "price": "$3"}).click("Speed and price")
-    (speed,), (cost,) = screen.sum("Throughput"), screen.sum("A million new")
-    assert speed == pytest.approx(32 * 4 * 3.35e12 / (139e9 + 32 * 2.5 * GIB), rel=0.02)
-    assert cost == pytest.approx(4 * 3 / 3600 / speed * 1e6, abs=0.006)
-    assert numbers(screen.finding) == [3, 32, speed, cost]
+    _, speed, _, cost, low, high = numbers(screen.finding)
+    assert speed == pytest.approx(
+        size_report("Llama-3.1-70B", gpus=4, batch=32, input_tokens=7168, output_tokens=1024)[
+            "expected_tokens_per_second"
+        ],
+        abs=0.5,
+    )
+    assert low < cost == pytest.approx(4 * 3 / 3600 / speed * 1e6, rel=0.003) and cost < high
     points = screen.figure("Speed per user").data[0]
     assert round(points.x[list(map(tuple, points.customdata)).index((32,))]) == speed
-    assert f"at most {screen.sum('Speed per user')[0]} tokens" in card(screen.follow({"card": 2}))
+
+
+def test_published_measurements_stand_beside_the_expected_time_and_the_bound(screens):
+    screen = screens("cost", view="published")
+    bound, expected, measured = (list(bar.y) for bar in screen.figure("one GPU to eight").data)
+    assert measured == [7.42, 4.83, 3.29, 2.73]
+    assert numbers(screen.finding) == [round(x[0] / x[-1], 1) for x in (bound, measured, expected)]
+    assert "aiconfigurator" in screen.all("picture")[0].text
+    assert "Your 2.73 ms" in screen.click("Where does the time go on 8 GPUs?").finding
+
+
+def test_the_two_pages_share_their_case(screens):
+    screen = screens("cost", sized="Llama-3.1-70B", gpus=4, batch=32, weights="fp8")
+    ahead = next(x for x in screen.nodes if x.attributes.get("href", "").startswith("./optimize"))
+    there = screen.go(Go(**json.loads(ahead.attributes["data-go"])))
+    assert there.path == "optimize"
+    assert {
+        "sized": "Llama-3.1-70B",
+        "batch": "32",
+        "weights": "fp8",
+    }.items() <= there.params.items()
 
 
 def test_a_batch_reads_more_experts_and_extra_gpus_copy_the_cache(screens):
-    screen = screens("cost", sized="Qwen3-235B-A22B", batch=32, gpus=8, view="speed")
+    screen = screens("cost", sized="Qwen3-235B-A22B", batch=32, gpus=8, open="formulas")
     assert screen.sum("Experts read") == [111.8, 128]
     screen = screen.click("Several GPUs")
     assert "stored 2 times" in screen.finding
@@ -94,7 +117,7 @@ def test_every_view_opens_at_the_ends_of_its_ranges(screens, name):
         for view in ("memory", "speed", "devices"):
             screen = screens("cost", sized=name, view=view, parallelism=parallelism, **end)
             assert screen.messages == []
-        for view in ("decode", "prefill", "hybrid"):
+        for view in ("decode", "prefill", "layout", "hybrid"):
             screen = screens("optimize", sized=name, view=view, parallelism=parallelism, **end)
             assert screen.messages == []
 

@@ -4,67 +4,73 @@ import json
 
 import pytest
 
+from inference.analyses.cost_report import size_report
 from inference.sizing.devices import DEVICES
 from tests.support import numbers
+from tests.test_expected_speed import VLLM
 from viz.markup import Go
 
 pytestmark = pytest.mark.slow
 
-VIEWS = [{}, {"view": "prefill", "remedies": "tiles"}, {"view": "hybrid"}, {"view": "measure"}]
+VIEWS = [{"view": "prefill", "remedies": "fp8.reuse", "measured_first": "900"}]
 
 
-def parts(screen):
-    rows = screen.all("parts")[0].children[1].children
-    return {row.children[0].text: [cell.text for cell in row.children[1:]] for row in rows}
+def terms(screen):
+    return {row.children[0].text: row.children[2].text for row in screen.all("term-row")}
 
 
 def remedies(screen):
-    return {row.attributes["key"]: row.children for row in screen.all("remedy")}
+    return {row.attributes["key"]: row for row in screen.all("remedy")}
 
 
 def press(screen, node):
     return screen.go(Go(**json.loads(node.attributes["data-go"])))
 
 
-def test_it_opens_on_the_parts_of_qwen(screens):
+def test_the_causes_add_up_to_the_expected_time_of_the_command(screens):
     screen = screens("optimize")
-    shown, card = parts(screen), screen.all("guide-card")[0].text
-    head = 2 * 248_320 * 1024
-    assert shown["Output head"][:3] == ["509 MB", "509 M", f"{head / 3.35e12 * 1e6:.0f} µs"]
-    assert shown["Full attention"][0] == f"{8192 * 12_288 / 1e6:.0f} MB"
-    assert shown["Linear attention"][0] == f"{2 * 18 * 16 * 128 * 128 * 4 / 1e6:.1f} MB"
-    assert {cells[-1] for cells in shown.values()} == {"memory"}
-    assert f"the FFN ({shown['FFN'][3]}, memory-bound)" in screen.finding
-    assert f"with {shown['FFN'][3]}. The output head takes {shown['Output head'][3]}" in card
-    assert parts(screen.click("Prefill"))["FFN"][-1] == "arithmetic"
+    *causes, total = (numbers(text)[0] for text in list(terms(screen).values())[:-1])
+    report = size_report("Qwen3.5-27B", gpus=4, batch=64, input_tokens=1024, output_tokens=1024)
+    assert causes == [round(1000 * x, 1) for x in report["expected_token_parts"].values()]
+    assert total == round(1000 * report["expected_token_seconds"], 1)
 
 
-def test_a_remedy_moves_the_bottleneck_and_gains_what_was_promised(screens):
-    screen = screens("optimize").click("27B for 32 users at 32,000 tokens")
-    assert "largest cost is full attention" in screen.finding
-    button, _ = remedies(screen)["cache"]
+def test_a_measurement_is_judged_and_a_remedy_gains_what_was_promised(screens):
+    screen = screens("optimize").follow({"measured": "20"})
+    assert screen.finding.startswith("Your 20.0 ms is")
+    button, promised = remedies(screen)["fp8"], remedies(screen)["fp8"].children[-1].text
     after = press(screen, button)
-    assert "now the FFN" in after.finding
-    assert button.children[-1].text in after.finding
-    assert "remedies" not in press(after, remedies(after)["cache"][0]).params
-    assert "it needs 2 GPUs" in screen.follow({"gpus": 1}).all("picture")[0].text
+    before, now, gain = numbers(after.finding)
+    assert (before, f"{gain}×") == (20, promised)
+    assert gain == pytest.approx(before / now, abs=0.01)
+    assert "remedies" not in press(after, remedies(after)["fp8"]).params
+    assert "--quantization fp8" in screen.follow({"open": "settings"}).reply.screen.text
+    assert "it needs 2 GPUs" in screen.follow({"gpus": 1, "batch": 200}).all("picture")[0].text
 
 
-def test_the_step_is_the_one_of_the_cost_page(screens):
-    screen = screens("optimize", sized="Llama-3.1-70B", batch=32, gpus=2, remedies="devices")
-    step = numbers(screen.all("parts")[0].children[2].children[0].children[2].text)
-    cost = press(screen, remedies(screen)["devices"][1])
-    assert (cost.path, cost.sum("Time of the whole step")) == ("cost", step)
+def test_a_pasted_result_becomes_the_workload_and_a_refused_one_stays(screens):
+    screen = screens("optimize").follow({"benchmark": VLLM})
+    assert (screen.params["output_tokens"], screen.params["measured"]) == ("512", "40")
+    assert "slower than most servers" in screen.finding
+    refused = screen.follow({"benchmark": "Connection refused"})
+    assert "no mean time" in refused.messages[0]
+    assert (refused.params["benchmark"], refused.params["measured"]) == ("Connection refused", "40")
+
+
+def test_the_best_layout_opens_as_a_case_within_the_limit(screens):
+    screen = screens("optimize", view="layout").follow({"gpus": 8, "max_token_ms": 15})
+    best = screen.all("finding")[0].children[0].text
+    assert numbers(screen.click(best).finding)[0] <= 15
 
 
 @pytest.mark.parametrize("view", ["decode", "prefill"])
 def test_amdahls_law_holds_on_the_printed_numbers(screens, view):
     screen = screens("optimize", view=view, open="amdahl", acceptance="60%", reused="50%")
-    _, shares, speedups, gains, _ = screen.table("gains").values()
-    listed = [numbers(button.children[-1].text)[0] for button, _ in remedies(screen).values()]
+    _, shares, speedups, gains, *_ = screen.table("gains").values()
+    listed = [numbers(button.children[-1].text)[0] for button in remedies(screen).values()]
     for p, s, gain, shown in zip(shares, speedups, gains, listed, strict=True):
         assert round(1 / (1 - p + p / s), 2) == round(gain, 2) == shown
-    assert listed[:-1] == sorted(listed[:-1], reverse=True)
+    assert listed == sorted(listed, reverse=True)
 
 
 def test_the_hybrid_reads_a_quarter_of_the_cache(screens):

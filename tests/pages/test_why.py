@@ -14,7 +14,7 @@ from ui.state.presets import LARGER
 from viz.markup import Go, go
 
 AUSTRALIA = "The largest city in Australia is"
-VIEWS = ("answers", "words", "layers", "compare", "repeat", "train")
+QUESTIONS = ("answers", "words", "layers", "compare", "repeat", "train")
 
 
 def action(screen, text):
@@ -99,7 +99,7 @@ def test_a_bad_option_is_named_and_the_view_stays(screens, tiny, params, cause):
     ids=["one token", "chat", "no mask"],
 )
 def test_every_view_takes_an_awkward_run(screens, tiny, run):
-    for view in VIEWS:
+    for view in QUESTIONS:
         screen = screens("why", model=tiny, view=view, expect=AWKWARD, **run)
         assert (screen.messages, bool(screen.figures)) == ([], True), view
 
