@@ -28,8 +28,8 @@ def reference(device, name=DEFAULT_MODEL):
     return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(device)
 
 
-def a_token_of_theirs(model, ids):
-    options = {"min_new_tokens": TOKENS, "max_new_tokens": TOKENS, "do_sample": False}
+def a_token_of_theirs(model, ids, **options):
+    options |= {"min_new_tokens": TOKENS, "max_new_tokens": TOKENS, "do_sample": False}
     tokens = torch.tensor([ids], device=model.device)
     return seconds_of(partial(model.generate, tokens, **options)) / TOKENS
 

@@ -50,7 +50,7 @@ open: /tokens?prompt=The+cat+sat+on+the
 ask: Why?
 answer: written
 """
-MEASURED = ("timing",)  # its figures differ from one measurement to the next
+MEASURED = ("timing", "kernels")  # their figures differ from one measurement to the next
 
 
 class Quiet(SimpleHTTPRequestHandler):

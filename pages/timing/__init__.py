@@ -9,8 +9,8 @@ from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
 
 
 def show(visit: Visit) -> Slide:
-    again = w.pill("Measure again", visit.measure_again())
-    return replace(show_view(visit), tries=[again])
+    slide = show_view(visit)  # first, because the button asks for something newer than itself
+    return replace(slide, tries=[w.pill("Measure again", visit.measure_again())])
 
 
 PAGE = Page(
