@@ -21,7 +21,7 @@ VIOLATIONS = """async () => {
     return violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`)
 }"""
 BAD_CHARTS = """() => [...document.querySelectorAll("figure.chart")]
-    .filter((x) => x.checkVisibility())
+    .filter((x) => x.checkVisibility({ visibilityProperty: true }))
     .flatMap((x) => [
         (!x.ariaDescription || /undefined|NaN/.test(x.ariaDescription)) && "undescribed",
         !x.matches(".fixed") && x.offsetHeight <= 40 && "flat",

@@ -115,13 +115,16 @@ def test_a_config_file_gives_the_parts_and_the_gains_of_a_hand_calculation(tmp_p
     file = tmp_path / "config.json"
     file.write_text(json.dumps(KNOWN["Llama-3.1-8B"]))
     advice = tokenwalk.optimize(file)
-    parts, gains = advice.parts.set_index("name"), advice.remedies.set_index("remedy")["gain"]
+    parts = advice.parts.set_index("name")
+    gains = advice.remedies.set_index("remedy")["gain_of_bound"]
     ffn, cache = 32 * 3 * 4096 * 14_336 * 2, 2**30  # bytes
     weights = 2 * (8_030_261_248 - 128_256 * 4096)  # the embedding table is only looked up
     assert parts["seconds"]["FFN"] == pytest.approx(ffn / 3.35e12, rel=1e-3)
-    assert gains["weights"] == pytest.approx((weights + cache) / (weights / 4 + cache), rel=1e-3)
-    assert gains["cache"] == pytest.approx((weights + cache) / (weights + cache / 4), rel=1e-3)
-    assert gains.iloc[:-1].is_monotonic_decreasing
+    head = 2 * 128_256 * 4096  # it keeps 16 bits, and the others have a scale for 128 weights
+    rounded = head + (weights - head) * (4 + 20 / 128) / 16
+    assert gains["weights"] == pytest.approx((weights + cache) / (rounded + cache), rel=1e-3)
+    assert gains["cache"] == pytest.approx((weights + cache) / (weights + cache / 2), rel=1e-3)
+    assert advice.remedies["gain"].is_monotonic_decreasing
     assert "the largest cost is FFN" in repr(advice)
     assert advice._repr_html_().count("<table") == 2
     with pytest.warns(UserWarning, match="does not fit"):
@@ -133,7 +136,7 @@ def test_the_ranking_is_the_one_on_the_optimize_page(screens, phase):
     case = {"gpus": 2, "batch": 32, "context": 32_000, "remedies": "cache"}
     table = tokenwalk.optimize("Qwen3.5-27B", phase=phase, **case).remedies
     rows = screens("optimize", sized="Qwen3.5-27B", view=phase, **case).all("remedy")
-    shown = [(row.attributes["key"], row.children[0].children[-1].text) for row in rows]
+    shown = [(row.attributes["key"], row.children[-1].text) for row in rows]
     assert shown == [(row.remedy, f"{row.gain:.2f}×") for row in table.itertuples()]
 
 

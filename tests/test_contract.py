@@ -13,13 +13,10 @@ import pytest
 from pages import PAGES
 from tests.driving import get
 from tokenwalk import cli
-from ui.state.link import SHARED_KEYS
+from ui.state.link import RUN_KEYS, SHARED_KEYS
 from ui.state.options import Option
 
 RELEASE = json.loads((Path(__file__).parent / "contract/86e9fb0.json").read_text("utf-8"))
-OF_THE_COST_PAGE = {
-    *["config", "config_file", "sized", "gpu", "gb", "gb_per_s", "tflops", "kv_bits", "weight_bits"]
-}
 
 
 def test_commands_and_flags():
@@ -55,7 +52,11 @@ def test_pages_their_folds_and_the_names_of_their_options():
     declared = {"view", *SHARED_KEYS, *(option.name for option in (*of_the_site, *of_pages))}
     written_by_exports = {"file", "saved_with"}  # test_lesson_files.py opens a saved run
     undeclared = {*RELEASE["shared"], *RELEASE["options"]} - declared - written_by_exports
-    assert undeclared == (set() if PAGES["cost"].options else OF_THE_COST_PAGE)
+    assert undeclared == set()
+
+
+def test_no_page_declares_an_option_under_a_name_that_the_run_takes():
+    assert [(x.path, y.name) for x in PAGES.values() for y in x.options if y.name in RUN_KEYS] == []
 
 
 @pytest.mark.slow
@@ -64,6 +65,9 @@ def test_links_that_the_release_wrote_open_whole(screens, path):
     for link in RELEASE["links"][path]:
         screen = screens(path, **link)
         assert screen.messages == [], link
+        if "context" in link and path in ("cost", "optimize"):  # it is now spelled as a workload
+            link = dict(link, output_tokens="0")
+            link["input_tokens"] = link.pop("context")
         assert link.items() <= screen.params.items()
 
 

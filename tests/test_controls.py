@@ -105,7 +105,7 @@ def test_on_a_phone_a_new_page_starts_at_the_top_and_an_error_is_in_view(browser
     tab.page.locator("[name=max_new_tokens]").fill("many")
     box = tab.press("Enter").page.get_by_role("alert").bounding_box()
     assert 0 <= box["y"] < 800
-    assert tab.page.locator("[name=max_new_tokens]").input_value() == "many"
+    assert tab.page.locator("[name=max_new_tokens]").input_value() == ""  # the value in use
     tab.page.locator(".screen").evaluate("screen => screen.scrollTop = 500")
     assert tab.click("Next →", "link").page.locator(".screen").evaluate("x => x.scrollTop") == 0
     tab.page.close()

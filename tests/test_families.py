@@ -141,7 +141,7 @@ def test_a_model_that_will_not_fit_is_refused_with_the_figures(monkeypatch, benc
     ],
 )
 def test_an_option_we_lack_is_refused_by_name(tmp_path, open_run, kind, option):
-    fields = {"model_type": kind} | TINY | FAMILIES[kind] | option
+    fields = {"model_type": kind} | TINY | {"num_key_value_heads": 2} | FAMILIES[kind] | option
     (tmp_path / "config.json").write_text(json.dumps(fields))
     with pytest.raises(InputError, match=next(iter(option))):
         _ = open_run(str(tmp_path)).info

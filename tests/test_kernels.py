@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from itertools import pairwise
 
 import pytest
 import torch
@@ -112,4 +113,4 @@ def test_fusing_removes_kernels_and_each_call_has_its_line_of_code(
     calls = rungs[PLAIN].calls
     assert {call.operator.layer for call in calls} == {None, *range(walk.info.n_layers)}
     assert all(call.operator.place and call.operator.code for call in calls)
-    assert all(a.host.end <= b.host.start + 1e-9 for a, b in zip(calls, calls[1:], strict=False))
+    assert all(a.host.end <= b.host.start + 1e-9 for a, b in pairwise(calls))

@@ -87,7 +87,7 @@ def test_progress_moves_when_xet_reports_it_from_its_own_thread(monkeypatch, tmp
         if fraction:
             has_heard.set()
 
-    def with_xet(*_, tqdm_class):
+    def with_xet(*_, revision, tqdm_class):
         options = {"reconstruction_desc": "", "log_level": logging.WARNING, "total": 1000}
         with XetDownloadProgressReporter(tqdm_class=tqdm_class, **options) as reporter:
             report = SimpleNamespace(
@@ -103,7 +103,7 @@ def test_progress_moves_when_xet_reports_it_from_its_own_thread(monkeypatch, tmp
     monkeypatch.setattr("huggingface_hub.hf_hub_download", with_xet)
     monkeypatch.setattr(download, "size_of", lambda *_: 1000)
     with progress.listening(listen):
-        assert download.download("someone/tiny", "model.safetensors") == tmp_path
+        assert download.download("someone/tiny", "model.safetensors", "a" * 40) == tmp_path
     assert 0.4 in heard
 
 

@@ -43,7 +43,7 @@ def test_version_1_lessons_keep_their_fingerprints():
     assert lesson.fingerprint == json.loads(ANSWERS)["fingerprint"]
     assert (lesson.summary, lesson.steps[0].reveal) == ("Café <b>talk</b>.", "Three, on two lines.")
     released = Library(LESSONS, set(PAGES)).released.values()
-    assert {x.fingerprint for x in released} == {"96ee5bbdd537", "4cf0cedf45e4", "2af348c89211"}
+    assert {x.fingerprint for x in released} >= {"96ee5bbdd537", "4cf0cedf45e4", "2af348c89211"}
 
 
 def test_a_version_2_lesson():

@@ -93,12 +93,18 @@ def shown(tab):
     )
 
 
+def live(tab, path, params):
+    """The site names a model's folder by its last name alone, and the live app by its path."""
+    own = {name: x for name, x in params.items() if name != "model" or "/" in x}
+    return tab.go(path, **own)
+
+
 def test_every_page_opens_by_its_path_with_the_live_apps_text(static, tiny_app, tiny):
     tiny_app.open()
     for path in PAGES:
         static.open(path)
         assert (static.messages, static.page.locator("dialog").count()) == ([], 0), path
-        assert path in MEASURED or shown(static) == shown(tiny_app.go(path, **static.params)), path
+        assert path in MEASURED or shown(static) == shown(live(tiny_app, path, static.params)), path
     assert (
         Path(tiny).name in static.page.locator("[data-name='About this recording']").text_content()
     )
@@ -168,8 +174,8 @@ def test_the_sampler_stays_live_over_the_whole_vocabulary(
     logits = expected(tiny, open_run(tiny).ids).logits[0, -1]
     wanted = (logits / float(link["temperature"])).softmax(0)
     shown_chance = static.page.locator("figure.sampler").evaluate("x => x.listing[1][2]")
-    assert float(shown_chance) == pytest.approx(wanted.max(), rel=1e-3)
-    assert static.text(".finding") == tiny_app.open("sampler", **link).text(".finding")
+    assert float(shown_chance) == pytest.approx(float(wanted.max()), rel=1e-3)
+    assert static.text(".finding") == live(tiny_app.open(), "sampler", link).text(".finding")
     assert shown(static) == shown(static.open("sampler", **link))
 
 
@@ -190,10 +196,11 @@ def test_a_control_that_needs_the_model_says_so_and_gives_the_command(static):
     assert "Never+recorded" in static.page.get_by_label("Command").input_value()
 
 
-def test_the_guide_presenting_and_the_back_button_work(static, tiny_app):
+def test_the_guide_presenting_and_the_back_button_work(static, tiny_app, tiny):
     for tab in (static, tiny_app):
         tab.open("qkv").press("PageDown").press("p")
-    assert (shown(static), static.params) == (shown(tiny_app), tiny_app.params)
+    assert shown(static) == shown(tiny_app)
+    assert static.params | {"model": tiny} == tiny_app.params
     static.press("Escape").press("ArrowRight").page.go_back()
     assert (static.settled().text("h1"), static.params["card"]) == (PAGES["qkv"].question, "1")
 
@@ -284,5 +291,5 @@ def test_the_site_works_with_the_browsers_storage_blocked(static):
         """for (const name of ["localStorage", "sessionStorage"]) Object.defineProperty(
             window, name, { get() { throw new DOMException("Blocked", "SecurityError") } })"""
     )
-    static.open("lessons").click("Start the course").click("Next ›")
-    assert static.params["lesson_step"] == "1"
+    assert static.open("qkv").press("PageDown").params["card"] == "1"
+    assert static.open("lessons").messages == []

@@ -162,7 +162,7 @@ def drop_a_tensor(folder):
         (lambda f: change_config(f, intermediate_size=51), "do not fit"),
         (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "safetensors only"),
         (lambda f: (f / "model.safetensors").write_bytes(b"half a download"), "damaged"),
-        (drop_a_tensor, "lack 1 tensors"),
+        (drop_a_tensor, "lack the tensor model.norm.weight"),
         (overwrite_some_bytes, "damaged: .* values that are not numbers"),
         (lambda f: (f / "tokenizer.json").write_text("{"), "tokenizer of .* is damaged"),
     ],

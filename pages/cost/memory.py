@@ -88,10 +88,10 @@ def _growth(name: str, size: Size, plan: Deployment, colour: str, dash: str) -> 
 
 def _finding(plan: Deployment, bare: Deployment) -> Node:
     return w.say(
-        "Beside the weights alone there is room for ",
-        w.strong(plural(bare.largest_batch, "sequence"), "generated"),
-        f" of {plan.context:,} tokens. In a batch of {plan.batch:,}, each gets at most"
-        f" {speed(1 / plan.decode.seconds)} tokens per second.",
+        "There is room for ",
+        w.strong(plural(plan.largest_batch, "sequence"), "generated"),
+        f" of {plan.context:,} tokens, or {bare.largest_batch:,} without the allowance. In a batch"
+        f" of {plan.batch:,}, each gets at most {speed(1 / plan.decode.seconds)} tokens/s.",
     )
 
 

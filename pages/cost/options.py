@@ -62,7 +62,8 @@ _BITS = {str(bits): f"{bits} bits" for bits in (32, 16, 8, 4)}
 SIZED = Text("sized", "Model", **_CASE)
 CONFIG = Text("config", "Or paste a config.json", needs_server=True, **_CASE)
 CONFIG_FILE = File("config_file", "The config")
-WEIGHTS = Choice("weights", "Weights", "", {name: name for name in FORMATS}, **_CASE)
+# The link's `weights` belongs to the running model.
+WEIGHTS = Choice("sized_weights", "Weights", "", {name: name for name in FORMATS}, **_CASE)
 WEIGHT_BITS = Choice("weight_bits", "Bits per weight", "", _BITS, **_CASE)
 KV_BITS = Choice("kv_bits", "KV cache", "", _BITS, **_CASE)
 

@@ -61,7 +61,7 @@ def show(visit: Visit) -> Slide:
     )
     case = example(
         sized=one.model,
-        weights=one.weights,
+        sized_weights=one.weights,
         gpu=one.gpu,
         gpus=PUBLISHED_GPUS[-1],
         batch=one.users,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from inference.sizing.calibration import TOKEN_RANGE
 from inference.sizing.cautions import cautions, unmeasured
-from inference.sizing.deployment import MOST_USERS, price_per_million
+from inference.sizing.deployment import MOST_USERS, Deployment, price_per_million
 from inference.sizing.service import Service
 from pages.cost.case import Chosen, example
 from pages.cost.case_controls import framed
@@ -72,14 +72,22 @@ def show(visit: Visit, chosen: Chosen) -> Slide:
         "cost": cost,
         "cost_alone": _cost(replace(service.with_plan(batch=1), replicas=1), price),
     }
-    body = w.columns("1fr 340px", w.target("trade-off", chart), w.target("figures", panel))
+    body = w.columns("1fr 385px", w.target("trade-off", chart), w.target("figures", panel))
     return Slide(
         LEDE,
-        framed(visit, chosen, body, [*cautions(plan), *unmeasured(service)]),
+        framed(visit, chosen, body, [*_experts(plan), *cautions(plan), *unmeasured(service)]),
         finding if plan.fits else does_not_fit(plan),
         [w.pill("70B for 32 users", example(sized="Llama-3.1-70B", batch=32, gpus=4))],
         facts,
     )
+
+
+def _experts(plan: Deployment) -> list[str]:
+    shape = plan.size.shape
+    if not shape.n_experts:
+        return []
+    read = shape.experts_read(plan.group)
+    return [f"A step reads about {read:.1f} of each layer's {shape.n_experts} experts."]
 
 
 def _cost(service: Service, price: float) -> str:

@@ -40,7 +40,8 @@ def show(visit: Visit) -> Slide:
             "The GPU needs the bound, and"
             f" {duration(kernels.LAUNCH_IN_GRAPH)} per kernel (measured by Hazy Research)."
             " Without a graph, we assume that Python needs"
-            f" {duration(kernels.LAUNCH_FROM_PYTHON)} per launch. The slower of the two sets the time."
+            f" {duration(kernels.LAUNCH_FROM_PYTHON)} per launch."
+            " The slower of the two sets the time."
         )
     picture = w.columns(
         "1fr 300px",

@@ -34,7 +34,7 @@ METHOD = (
 
 def show(visit: Visit, chosen: Chosen) -> Slide:
     picture, panel, finding = _parts(visit, chosen)
-    body = w.columns("1fr 310px", picture, panel)
+    body = w.columns("1fr 310px", w.target("measured", picture), panel)
     return Slide(LEDE, framed(visit, chosen, body, [], (WEIGHTS, GPU)), finding, [])
 
 

@@ -36,7 +36,9 @@ def waterfall(case: Case, remedies: tuple[str, ...]) -> Node:
         title = f"{part.name}: {duration(part.seconds)}"
         segments.append(bar(start, part.seconds, PART_COLOURS[part.name], title))
         start += part.seconds
-    rows += [_row(BOUND, segments, ms(start), "bound"), _largest_parts(timing)]
+    rows.append(
+        el("div", _row(BOUND, segments, ms(start)), _largest_parts(timing), data_part="bound")
+    )
     for name, seconds in list(timing.terms.items())[1:]:
         kind = "unexplained" if name == UNEXPLAINED else "loss"
         remark = _remark(_how(name, service), start / whole, (start + seconds) / whole)
@@ -81,7 +83,7 @@ def _largest_parts(timing: Timing) -> Node:
         )
         for part in sorted(timing.bound, key=lambda part: -part.seconds)[:NAMED_PARTS]
     ]
-    return el("div.largest-parts", named, data_part="bound")
+    return el("div.largest-parts", named)
 
 
 def _remark(text: str, start: float, end: float) -> Node:

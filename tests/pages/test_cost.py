@@ -22,7 +22,8 @@ def test_sizing_llama_for_a_gpu(screens):
     screen = screens("cost")
     assert screen.sum("One sequence of 8,192") == [1.0]
     assert screen.sum("Largest batch") == [(0.9 * 81_559 * 2**20 - WEIGHTS) // GIB] == [56]
-    assert numbers(screen.finding) == [64, 8192, 1, round(3.35e12 / (WEIGHTS - TABLE + GIB))]
+    cache = GIB * (7168 + 512) / 8192  # on average, while the reply grows
+    assert numbers(screen.finding) == [56, 8192, 64, 1, round(3.35e12 / (WEIGHTS - TABLE + cache))]
     assert "Weights 15.0 GiB" in screen.all("memory-bar")[0].text
     assert "take 15.0 GiB" in card(screen)
     assert "56" in card(screen.follow({"card": 1}))
@@ -49,7 +50,8 @@ def test_the_gpus_and_the_price_of_llama_70b_for_32_users(screens):
         ],
         abs=0.5,
     )
-    assert low < cost == pytest.approx(4 * 3 / 3600 / speed * 1e6, rel=0.003) and cost < high
+    assert low < cost < high
+    assert cost == pytest.approx(4 * 3 / 3600 / speed * 1e6, rel=0.003)
     points = screen.figure("Speed per user").data[0]
     assert round(points.x[list(map(tuple, points.customdata)).index((32,))]) == speed
 
@@ -64,20 +66,20 @@ def test_published_measurements_stand_beside_the_expected_time_and_the_bound(scr
 
 
 def test_the_two_pages_share_their_case(screens):
-    screen = screens("cost", sized="Llama-3.1-70B", gpus=4, batch=32, weights="fp8")
+    screen = screens("cost", sized="Llama-3.1-70B", gpus=4, batch=32, sized_weights="fp8")
     ahead = next(x for x in screen.nodes if x.attributes.get("href", "").startswith("./optimize"))
     there = screen.go(Go(**json.loads(ahead.attributes["data-go"])))
     assert there.path == "optimize"
     assert {
         "sized": "Llama-3.1-70B",
         "batch": "32",
-        "weights": "fp8",
+        "sized_weights": "fp8",
     }.items() <= there.params.items()
 
 
 def test_a_batch_reads_more_experts_and_extra_gpus_copy_the_cache(screens):
-    screen = screens("cost", sized="Qwen3-235B-A22B", batch=32, gpus=8, open="formulas")
-    assert screen.sum("Experts read") == [111.8, 128]
+    screen = screens("cost", sized="Qwen3-235B-A22B", batch=32, gpus=8, view="speed")
+    assert "111.8 of each layer's 128 experts" in screen.all("picture")[0].text
     screen = screen.click("Several GPUs")
     assert "stored 2 times" in screen.finding
     assert [box.children[3].text[-1] for box in screen.all("gpu")] == ["0", "0", "1", "3"]
@@ -131,7 +133,7 @@ def test_the_slices_add_up_to_what_transformers_computes(page, inside):
 
 
 def test_an_uploaded_config_is_sized(app, bench):
-    app.open("cost").page.locator("input[type=file]").set_input_files(
+    app.open("cost", open="own").page.locator("input[name=config_file]").set_input_files(
         bench.files(GPT2).config() / "config.json"
     )
     app.page.get_by_text("124,439,808").wait_for()

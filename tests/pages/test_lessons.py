@@ -98,7 +98,9 @@ def test_a_skipped_step_is_shown_as_skipped_and_a_written_one_is_for_the_teacher
     results = [row.children[1].text for row in finished.all("result")]
     assert results == ["wrong", "written", "skipped"]
     marked = class_table(finished, handed_in(finished)[1])
-    assert {name: cells[0] for name, cells in marked.table("class").items()} == {
+    row = {name: cells[0] for name, cells in marked.table("class").items()}
+    assert row.pop("time").startswith("20")
+    assert row == {
         **{"student": "Zoë", "lesson": "Choices", "model": SMOL.partition("/")[2], "note": ""},
         **{"right": 0, "skipped": 1, "of": 2, "step 1": "wrong: Always", "step 3": "skipped"},
         "step 2": "written: Because\nof <b>this</b>.",

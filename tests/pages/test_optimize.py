@@ -1,6 +1,7 @@
 """The optimize page: its parts against hand calculations, its remedies, and measuring."""
 
 import json
+import re
 
 import pytest
 
@@ -59,7 +60,7 @@ def test_a_pasted_result_becomes_the_workload_and_a_refused_one_stays(screens):
 
 def test_the_best_layout_opens_as_a_case_within_the_limit(screens):
     screen = screens("optimize", view="layout").follow({"gpus": 8, "max_token_ms": 15})
-    best = screen.all("finding")[0].children[0].text
+    best = re.match(r".*?GPUs?", screen.finding)[0]
     assert numbers(screen.click(best).finding)[0] <= 15
 
 
@@ -82,7 +83,7 @@ def test_the_hybrid_reads_a_quarter_of_the_cache(screens):
 
 
 def test_measuring_waits_for_a_click_on_this_very_case(screens, tiny, monkeypatch):
-    monkeypatch.setattr("inference.analyses.parts.this_machine", lambda _: DEVICES["L4"])
+    monkeypatch.setattr("inference.analyses.parts.this_machine", lambda *_: DEVICES["L4"])
     monkeypatch.setattr("inference.analyses.stopwatch.DISTURBED", 2)
     screen = screens("optimize", model=tiny, sized=tiny, view="measure", context=64)
     assert not screen.figures

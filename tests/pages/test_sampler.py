@@ -98,9 +98,9 @@ def test_the_cards_give_the_raffles_numbers_by_hand(screens, tiny):
         screen = screens("sampler", model=tiny, example=RAFFLE, card=card, **more).click(task)
         return numbers(screen.all("then")[0].text)
 
-    assert result(2, "Set the temperature to 0.5") == [60, 85.7]  # 3600 / 4200
-    assert result(3, "Keep the top 3", temperature=0) == [4, 100, 60, 60]  # Chair and Bed tie
-    assert result(4, "Set top-p to 0.5", top_k=2) == [1, 60]
+    assert result(1, "Set the temperature to 0.5") == [60, 85.7]  # 3600 / 4200
+    assert result(2, "Keep the top 3", temperature=0) == [4, 100, 60, 60]  # Chair and Bed tie
+    assert result(3, "Set top-p to 0.5", top_k=2) == [1, 60]
 
 
 @pytest.mark.slow

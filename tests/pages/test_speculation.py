@@ -18,7 +18,7 @@ def test_it_opens_on_a_labelled_example_whose_numbers_are_the_models(screens, be
     screen = screens("speculation", open="numbers")
     assert screen.params["prompt"] == "The cat sat on the"
     assert screen.click("Use this example").params["prompt"] == EXAMPLES["wins"]
-    assert screen.finding.startswith("6 passes of the model made 24 tokens.")
+    assert screen.finding.startswith("On the example, 6 passes of the model made 24 tokens.")
     assert (len(screen.all("accepted")), len(screen.all("rejected"))) == (18, 1)
 
     text = EXAMPLES["wins"] + " took the early train to work and read a book. On"
@@ -80,7 +80,8 @@ def test_a_thousand_draws_and_the_greedy_text_are_the_targets_own(screens):
 
 def test_an_own_text_is_used_if_it_gives_lookup_something_to_copy(screens, tiny):
     assert not screens("speculation", model=tiny, prompt="a b a b a").all("example")
-    assert screens("speculation", model=tiny, prompt="Hello").all("example")
+    standing_in = screens("speculation", model=tiny, prompt="Hello")
+    assert "makes no guess on your text" in standing_in.all("picture")[0].text
     for view in ("passes", "speed", "same"):
         own = screens("speculation", model=tiny, prompt="Hello", text="own", view=view)
         assert (own.all("example"), own.messages) == ([], [])

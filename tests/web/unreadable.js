@@ -11,7 +11,8 @@ export default function unreadable() {
     const owner = node.parentElement.closest("text") ?? node.parentElement
     const isShown = owner.checkVisibility({ opacityProperty: true, visibilityProperty: true })
     const isDecoration = owner.closest("title, style, option, textarea, .hoverlayer")
-    if (!node.data.trim() || !isShown || isDecoration) continue
+    const isForScreenReaders = getComputedStyle(owner).clipPath === "inset(50%)"
+    if (!node.data.trim() || !isShown || isDecoration || isForScreenReaders) continue
     const matrix = owner.getScreenCTM?.()
     const range = document.createRange()
     range.selectNodeContents(node)

@@ -52,6 +52,8 @@ async def carry_out(who: Participant, request: Request) -> object:
 
 async def _save(who: Participant, request: Request) -> object:
     """The items go back only if the room has added to them."""
+    if who.name and who.person not in who.room.all(Student):
+        return None  # the teacher has deleted this student since the change that is being saved
     items = request.texts("personal")
     saved = await work.save(who.room, who.person, items, request.get("token", ""))
     return {"token": saved.token, "personal": None if saved.items == items else saved.items}

@@ -82,7 +82,9 @@ async function onChange({ target }) {
   const limit = Number(target.dataset.most ?? state.maxBytes)
   if (files.length && fits(size, files.length > 1 ? "The selection" : files[0].name, limit)) {
     const mostPacked = Number(target.dataset.packed ?? 0)
-    const contents = await Promise.all(files.map((x) => (mostPacked ? gzipped(x) : x.arrayBuffer())))
+    const contents = await Promise.all(
+      files.map((x) => (mostPacked ? gzipped(x) : x.arrayBuffer())),
+    )
     if (!mostPacked || fits(contents[0].byteLength, `Packed, ${files[0].name}`, mostPacked)) {
       go({ params: { [target.name]: contents.map(base64).join(",") } })
     }

@@ -71,7 +71,8 @@ export async function ask(request, isQuiet = false) {
     unanswered.push(answer)
     socket.send(JSON.stringify(request))
   })
-  if (receipt.problem && !(isQuiet && (receipt.problem === LOST || isPaused))) toast(receipt.problem)
+  if (receipt.problem && !(isQuiet && (receipt.problem === LOST || isPaused)))
+    toast(receipt.problem)
   return receipt
 }
 
