@@ -106,4 +106,5 @@ PAGE = Page(
     "What does this word mean?",
     show,
     options=OPTIONS,
+    uses_run=False,
 )

@@ -62,6 +62,7 @@ PAGE = Page(
         )
     ],
     options=OPTIONS,
+    uses_run=False,
     views=[
         View("masked", "Fill a blank: DistilBERT", _masked),
         View("translate", "Text to text: Flan-T5", _translating),

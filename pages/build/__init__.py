@@ -159,5 +159,6 @@ PAGE = Page(
     ],
     views=[_view("result", "The result", _result), _view("task", "The task", _task)],
     options=OPTIONS,
+    uses_run=False,
     first_view=_first_view,
 )

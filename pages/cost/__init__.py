@@ -57,4 +57,5 @@ PAGE = Page(
         View("published", "Real servers", published.show),
     ],
     options=OPTIONS,
+    uses_run=False,
 )

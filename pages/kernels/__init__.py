@@ -25,4 +25,5 @@ PAGE = Page(
         View("trace", "Open your own trace", own_trace.show),
     ],
     options=OPTIONS,
+    uses_run=False,
 )

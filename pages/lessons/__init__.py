@@ -1,7 +1,7 @@
 """Take the course or another lesson, hand in answers, or mark a class."""
 
 from inference import InputError
-from pages.lessons import course, folds, listing
+from pages.lessons import course, folds, listing, written
 from pages.lessons.options import ANSWERS_FILE, LESSON_FILE, MY_NAME, OPTIONS, REMOVE, START_AGAIN
 from ui.components import controls
 from ui.components import widgets as w
@@ -15,17 +15,16 @@ from ui.state.texts.library import KEPT, UPLOADED
 from viz.markup import Node
 from viz.numbers import plural
 
-COURSE = "course"
-
 
 def show(visit: Visit) -> Slide:
+    course.take_up_language(visit)
     _carry_out_requests(visit)
     visit.notices += [*visit.library.problems, *(visit.guides.problems if visit.guides else ())]
     chosen, lessons = sheets.current(visit), available_lessons(visit)
     if chosen and chosen.lesson.warning:
         visit.notices.append(chosen.lesson.warning)
-    names = visit.library.chapters(COURSE)
-    chapters = [sheets.load(visit, name, lessons[name]) for name in names]
+    chapters = course.chapters_of(visit)
+    names = [sheet.name for sheet in chapters]
     others = [sheets.load(visit, name, x) for name, x in lessons.items() if name not in names]
     others.sort(key=lambda sheet: sheet.name != "tour")
     shows_one = chosen is not None and not visit.options.get("lesson_step")
@@ -62,6 +61,7 @@ def _answered(sheet: Sheet) -> Node:
 def _carry_out_requests(visit: Visit) -> None:
     """Each of these is done once, and then leaves the link."""
     class_marks.take_files(visit)
+    written.take_points(visit)
     for request in (_open_lesson_file, _open_answers_file, _rename, _start_again, _remove):
         try:
             request(visit)
@@ -133,4 +133,5 @@ PAGE = Page(
         Fold("notes", "For lecturers: the notes of a lesson", folds.notes),
     ],
     options=OPTIONS,
+    uses_run=False,
 )

@@ -1,17 +1,60 @@
 """The course: its chapters, how far this person has come, and what they have gained."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from ui.components import widgets as w
 from ui.components.placeholders import part
+from ui.lessons import sheets
 from ui.lessons.cards import bar
 from ui.lessons.marking import score
 from ui.lessons.moves import start
 from ui.lessons.sheets import Sheet
-from ui.state.page_visit import Visit
-from viz.markup import Go, Node, el
+from ui.state.browser_store import BrowserStore
+from ui.state.common_options import LANGUAGE
+from ui.state.page_visit import RedirectError, Visit
+from ui.state.texts.catalogue import ENGLISH
+from viz.markup import Go, Node, el, go
 from viz.numbers import plural
+
+COURSE = "course"
+WORDS_PER_MINUTE, MINUTES_PER_STEP = 150, 0.4  # reading a card, and looking at its picture
+
+
+def chapters_of(visit: Visit) -> list[Sheet]:
+    lessons = visit.library.lessons
+    return [sheets.load(visit, name, lessons[name]) for name in visit.library.chapters(COURSE)]
+
+
+def take_up_language(visit: Visit) -> None:
+    """The one that this browser chose last, unless the link names one."""
+    if not visit.has(LANGUAGE) and visit.browser.get(LANGUAGE.name) not in ("", ENGLISH):
+        raise RedirectError(go(language=visit.browser.get(LANGUAGE.name)))
+
+
+def way_in(visit: Visit) -> Node:
+    """In a class, all who follow share the front page, so it must not depend on the browser."""
+    own = replace(visit, browser=BrowserStore()) if visit.invitation else visit
+    take_up_language(own)
+    chapters = chapters_of(own)
+    label = visit.label("continue" if any(x.is_begun for x in chapters) else "start")
+    duration = visit.label("duration").replace("{minutes}", str(_minutes(chapters)))
+    button = el("button.pill.start-course", label, go=onward(chapters))
+    return el("div.way-in", button, w.note(duration))
+
+
+def _minutes(chapters: Sequence[Sheet]) -> int:
+    """An estimate, to the nearest five, without the optional quiz."""
+    steps = [x for one in _required(chapters) for x in (one.lesson.original or one.lesson).steps]
+    texts = (text for x in steps for text in (x.text, x.then, x.question, *x.options.values()))
+    words = sum(len(text.split()) for text in texts)
+    return 5 * max(1, round((words / WORDS_PER_MINUTE + MINUTES_PER_STEP * len(steps)) / 5))
+
+
+def _required(chapters: Sequence[Sheet]) -> Sequence[Sheet]:
+    """A quiz before the first chapter is only offered."""
+    return chapters[1:] if len(chapters) > 1 and chapters[0].lesson.hides_marks else chapters
 
 
 def resume(sheet: Sheet) -> Go:
@@ -20,7 +63,7 @@ def resume(sheet: Sheet) -> Go:
 
 
 def onward(chapters: Sequence[Sheet]) -> Go:
-    return resume(_next_chapter(chapters) or chapters[0])
+    return resume(_next_chapter(chapters) or _required(chapters)[0])
 
 
 def outline(visit: Visit, chapters: Sequence[Sheet]) -> Node:
@@ -40,7 +83,7 @@ def outline(visit: Visit, chapters: Sequence[Sheet]) -> Node:
     ]
     top = el(
         "div.top",
-        w.heading("The course", "for newcomers"),
+        w.heading("The course", f"for newcomers, about {_minutes(chapters)} minutes"),
         el("button.pill.onward", label, go=onward(chapters)),
     )
     return el("section.panel.stack.course", top, w.scrolling(rows, name="Chapters"))
@@ -54,7 +97,7 @@ def finding(visit: Visit, chapters: Sequence[Sheet]) -> Node:
     steps = plural(sum(len(sheet.lesson.steps) for sheet in chapters), "short step")
     if not done:
         return w.say(
-            f"The course has {steps}. It begins and ends with the same quiz, so you can see what"
+            f"The course has {steps}. The first quiz is optional, and shows at the end what"
             " you have learned."
         )
     following = _next_chapter(chapters) or last
@@ -96,5 +139,6 @@ def _is_answered(sheet: Sheet) -> bool:
 
 def _next_chapter(chapters: Sequence[Sheet]) -> Sheet | None:
     """The first unfinished chapter from the furthest that was begun, or else any unfinished one."""
-    furthest = max((i for i, sheet in enumerate(chapters) if sheet.is_begun), default=0)
-    return next((x for x in (*chapters[furthest:], *chapters) if not x.is_finished), None)
+    furthest = max((i for i, sheet in enumerate(chapters) if sheet.is_begun), default=len(chapters))
+    order = (*chapters[furthest:], *_required(chapters))
+    return next((x for x in order if not x.is_finished), None)

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from pages.lessons.options import CLASS_FILES, MARKED_CLASS, NOTES_OF
+from pages.lessons.written import answers_to_read
 from ui.classroom import room
 from ui.classroom.records import HandIn
 from ui.components import controls
@@ -24,7 +25,7 @@ def marking(visit: Visit) -> Node:
             " that the server printed when it started."
         )
     handed_in, classes = _handed_in(visit) if visit.invitation else ([], None)
-    rows = class_marks.rows(visit, handed_in)
+    rows, to_read = class_marks.rows(visit, handed_in)
     clear = "Clear the files" if visit.invitation else "Clear the table"
     return w.stack(
         w.say(
@@ -40,7 +41,8 @@ def marking(visit: Visit) -> Node:
         w.say(
             "Choose all of a class's answer files at once, and add late ones at any time. Every"
             " answer is marked again here, on the run that it was given on. Written answers are"
-            " shown for you to read. The files stay in this browser until you clear them."
+            " below the table, for you to give points."
+            " The files stay in this browser until you clear them."
         ),
         w.row(
             controls.upload(CLASS_FILES, "Open answer files", several=True),
@@ -48,6 +50,7 @@ def marking(visit: Visit) -> Node:
         ),
         classes,
         table(pd.DataFrame(rows, dtype=object), "class") if rows else None,
+        answers_to_read(to_read) if to_read else None,
     )
 
 

@@ -58,6 +58,9 @@ def one_lesson(visit: Visit, sheet: Sheet) -> Node:
     ]
     aside = f"{right} of {count} right" if sheet.answers else plural(len(lesson.steps), "step")
     top = el("div.top", w.heading(lesson.title, aside), w.pill("All lessons", go(lesson=None)))
+    slides = w.pill(
+        "Export as slides", go(prepare="slides", file=None, open="export") | Go({}, reveal="export")
+    )
     file = answers_file(lesson, student, sheet.answers)
     return el(
         "section.stack.sheet",
@@ -67,7 +70,11 @@ def one_lesson(visit: Visit, sheet: Sheet) -> Node:
             controls.field(MY_NAME, student),
             w.download("Download my answers", file_name(lesson, student, sheet.answers), file),
         ),
-        w.row(el("button.pill.onward", _verb(sheet), go=resume(sheet)), _clearing(visit, sheet)),
+        w.row(
+            el("button.pill.onward", _verb(sheet), go=resume(sheet)),
+            _clearing(visit, sheet),
+            slides,
+        ),
         data_sheet=sheet.name,
     )
 

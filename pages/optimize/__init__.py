@@ -52,4 +52,5 @@ PAGE = Page(
         View("measure", "Measure here", with_case(measure.LEDE, measure.show)),
     ],
     options=OPTIONS,
+    uses_run=False,
 )

@@ -7,6 +7,7 @@ import pandas as pd
 from inference.analyses.generation import sampled_by_other_model
 from inference.analyses.logits import likeliest
 from inference.analyses.overview import Snapshot, snapshot
+from pages.lessons import course
 from pages.overview import journey, layers
 from pages.overview.figures import diagram
 from pages.overview.narrow_diagram import summary
@@ -14,7 +15,6 @@ from pages.overview.options import OPTIONS, PLAY
 from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
-from ui.lessons import player
 from ui.state import actions, presets
 from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
 from viz.charts import candidate_bars
@@ -26,16 +26,9 @@ LAST_SHOWN = 6  # generated tokens, on a guide's card
 
 
 def show(visit: Visit) -> Slide:
-    slide = show_view(visit)
-    return replace(slide, tries=[_course(visit), *slide.tries])
-
-
-def _course(visit: Visit) -> Node:
-    lessons = visit.library.lessons
-    name, text = (
-        ("course", "Start the course") if "course" in lessons else ("tour", "Take the tour")
-    )
-    return el("button.pill.start-course", f"New here? {text}", go=player.start(name, lessons[name]))
+    slide, way_in = show_view(visit), course.way_in(visit)
+    without_guide = el("span.without-guide", way_in.children[0])
+    return replace(slide, way_in=way_in, tries=[without_guide, *slide.tries])
 
 
 def _whole_pass(visit: Visit) -> Slide:
@@ -100,11 +93,11 @@ def _draw(visit: Visit, shot: Snapshot) -> Child:
         return None
     index, draws = visit.position + 1 - visit.outline.n_prompt, visit.run.draws
     name, rank = w.named(drawn.token, "generated"), f" rank {drawn.rank:,}."
-    how = " The next draw will pick "
-    if index < len(draws):
-        how = " You chose " if draws[index].random is None else " The draw picked "
-        if visit.ask(sampled_by_other_model, range(index, index + 1)):
-            return " Before the model was changed, it sampled ", name, ", which now has", rank
+    if index >= len(draws):
+        return " But tokens are sampled, and this time chance picks ", name, "."
+    if visit.ask(sampled_by_other_model, range(index, index + 1)):
+        return " Before the model was changed, it sampled ", name, ", which now has", rank
+    how = " You chose " if draws[index].random is None else " The draw picked "
     return how, name, f" (rank {drawn.rank:,})."
 
 

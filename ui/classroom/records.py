@@ -75,6 +75,7 @@ class Vote(Record):
     stage: str = "open"  # then "shown", and at last "revealed"
     # Students get these only once the answer is revealed.
     probe: str = ""  # what computed the truth
+    formula: str = ""  # or the teacher's own number
     truth: str | int | float | None = None  # an option's key, a token or a number
     within: int | float = 0
     reason: str = ""

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from inference import InputError
-from inference.analyses.probes import PROBES
 from inference.base.reading import parse_answer
 from ui.classroom.records import Ballot, Vote
-from ui.lessons import cards, sheets
-from ui.lessons.marking import bare, compare, compute, printed
+from ui.lessons import sheets
+from ui.lessons.marking import bare, compare, compute, printed, truth_of
 from ui.lessons.player import view_of
+from ui.lessons.writing import Writer
 from ui.state.common_options import LESSON_STEP
 from ui.state.page_visit import Visit
 from ui.state.texts.lesson import Step
@@ -30,25 +30,28 @@ def from_lesson(visit: Visit) -> Vote:
     index = visit.read(LESSON_STEP.below(len(sheet.lesson.steps), -1)) if sheet else -1
     if not sheet or index < 0 or not (step := sheet.lesson.steps[index]).is_marked:
         raise InputError("This view has no lesson's question that a class can vote on.")
+    if step.has_several_right:
+        raise InputError("A vote is for one choice, and this question has several right ones.")
     view = view_of(visit)
-    truth = step.correct or compute(visit, step.probe, view)
+    truth, write = truth_of(visit, step, view), Writer(visit, sheet, view)
 
     def plain(text: str) -> str:
-        return el("p", cards.writer(visit, sheet, view)(text)).text
+        return el("p", write.line(text)).text
 
     return Vote(
         secrets.token_hex(4),
         plain(step.question),
         plain(" ".join(step.text.splitlines())),
-        dict(step.options),
+        {key: el("p", write.choice(text)).text for key, text in step.options.items()},
         probe=step.probe,
+        formula=step.formula,
         truth=truth,
         within=step.within,
         reason=plain(step.reasons.get(str(truth)) or step.reveal.partition("\n")[0]),
         lesson=sheet.name,
         step=index,
         fingerprint=sheet.lesson.fingerprint,
-        link=view if step.probe else {},
+        link=view if step.is_computed else {},
     )
 
 
@@ -85,6 +88,7 @@ def as_step(vote: Vote) -> Step:
         line=0,
         question=vote.question,
         probe=vote.probe,
+        formula=vote.formula,
         within=vote.within,
         options=vote.options,
         correct=correct,
@@ -141,7 +145,7 @@ Grouping = Callable[[str], tuple[float, str]]  # from an answer to its row's pla
 
 
 def _is_number(vote: Vote) -> bool:
-    return bool(vote.probe) and PROBES[vote.probe].kind == "number"
+    return as_step(vote).kind == "number"
 
 
 def _word_groups(everything: Sequence[str]) -> Grouping:
@@ -157,7 +161,7 @@ def _number_groups(vote: Vote, everything: Sequence[str]) -> Grouping:
     """Each number has a row, or, if there are many, each range between two round numbers."""
 
     def number(given: str) -> float:
-        return parse_answer(given, PROBES[vote.probe].unit, vote.question)
+        return parse_answer(given, as_step(vote).unit, vote.question)
 
     numbers = sorted(map(number, everything))
     if len(set(numbers)) <= MOST_ROWS + 1:

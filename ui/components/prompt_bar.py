@@ -21,6 +21,18 @@ STOPPED = {
 }
 
 
+def plain_prompt(visit: Visit) -> Node:
+    """While a question is open, since the tokens could answer it. A chosen token is marked."""
+    chosen = visit.position if "token" in visit.options else -1
+    start = max(0, visit.position + 1 - SHOWN)
+    pieces = [
+        el("mark", token.text) if at == chosen else token.text
+        for at, token in enumerate(visit.tokens[start : start + SHOWN], start)
+    ]
+    text = el("div.bar.plain", el("p", "…" * bool(start), pieces, dir="auto"))
+    return el("section.prompt", text, aria_label="Prompt")
+
+
 def prompt_bar(visit: Visit, known: Outline | None, refused: bool) -> Node:
     """`known` is None while there are no tokens. A refused prompt stays in the open editor."""
     run = visit.run

@@ -1,6 +1,6 @@
 """The frame around every page: the header, and the steps at the foot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from inference.analyses.outline import Outline
 from ui.components import controls
@@ -23,7 +23,14 @@ KEYS = (
 )
 
 
-def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline | None) -> Node:
+def header(
+    menu: Menu,
+    page: Page,
+    visit: Visit,
+    launch: Launch,
+    known: Outline | None,
+    languages: Node | None,
+) -> Node:
     sections = [
         _link(name, page.leading_to(pages[0], visit.options), "true" if page in pages else None)
         for name, pages in menu.items()
@@ -60,6 +67,7 @@ def header(menu: Menu, page: Page, visit: Visit, launch: Launch, known: Outline 
             el("button", "Share", data_do="share", title="Copy a link to this view"),
             el("button", "Export", go=Go({"open": opened}, reveal="export")),
             el("button.roomy", "Present", go=go(present=1), data_keys="p"),
+            languages,
             dropdown("Keys", "Keys", keys, letters),
             el("button.theme", data_do="theme", aria_label="Switch between light and dark"),
         ),
@@ -87,8 +95,25 @@ def dropdown(text: str, name: str, *items: Child) -> Node:
     return el("details.dropdown", summary, el("div.menu", items), data_name=name)
 
 
-def footer(menu: Menu, page: Page, visit: Visit) -> Node:
-    """The pages of this section."""
+def languages(names: Mapping[str, str], chosen: str) -> Node:
+    choices = [
+        el(
+            "button",
+            el("b", name),
+            go=go(language=code),
+            lang=code,
+            aria_pressed=str(code == chosen).lower(),
+        )
+        for code, name in names.items()
+    ]
+    return dropdown("Language", "The language of lessons and guides", choices)
+
+
+def footer(menu: Menu, page: Page, visit: Visit, in_lesson: bool) -> Node:
+    """The pages of this section. In a lesson, only its card leads on."""
+    stop = el("button.present", "Stop presenting", go=go(present=None), data_keys="p Escape")
+    if in_lesson:
+        return el("footer", stop)
     steps = next(group for group in menu.values() if page in group)
     order = [each for pages in menu.values() for each in pages]
     at = order.index(page)
@@ -97,7 +122,10 @@ def footer(menu: Menu, page: Page, visit: Visit) -> Node:
         return page.leading_to(other, visit.options)
 
     back = _link("← Back", to(order[at - 1]), None, "ArrowLeft PageUp") if at else None
-    onward = _link("Next →", to(order[(at + 1) % len(order)]), None, "ArrowRight PageDown")
+    following = order[(at + 1) % len(order)]
+    onward = _link(
+        "Next →" if at else f"{following.name} →", to(following), None, "ArrowRight PageDown"
+    )
     return el(
         "footer",
         el("div.back", back),
@@ -107,7 +135,7 @@ def footer(menu: Menu, page: Page, visit: Visit) -> Node:
             aria_label="Steps",
         ),
         el("div.next", onward),
-        el("button.present", "Stop presenting", go=go(present=None), data_keys="p Escape"),
+        stop,
     )
 
 

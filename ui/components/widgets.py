@@ -70,11 +70,17 @@ def target(name: str, node: Node) -> Node:
     return Node(node.tag, node.attributes | {"data-part": names}, node.children)
 
 
-def spotlight(name: str, within: str = ".tokenwalk") -> Node | None:
+def spotlight(name: str, within: str, dims: bool = False) -> Node | None:
     """Lights up the parts of that name, those that the browser draws by itself included."""
     rule = "outline:2.5px solid var(--generated);outline-offset:3px;border-radius:8px"
-    is_name = re.fullmatch(r"[\w-]+", name)
-    return el("style", f'{within} [data-part~="{name}"]{{{rule}}}') if is_name else None
+    if not re.fullmatch(r"[\w-]+", name):
+        return None
+    lit = f'[data-part~="{name}"]'
+    # Beside the part and beside all that holds it. A drawing's pieces overlap, so they stay.
+    holders = f":is(.picture, .picture *):not(svg, svg *, {lit}, {lit} *):has({lit})"
+    rest = f"{within} {holders} > :not({lit}, :has({lit}), :hover, :focus-within)"
+    dimmed = f"{rest}{{filter:var(--dimmed)}}" * dims
+    return el("style", f"{within} {lit}{{{rule}}}{dimmed}")
 
 
 def example_note(text: str, adopt: Go, label: str = "Use this example") -> Node:

@@ -14,7 +14,8 @@ from inference.model.info import ModelInfo
 from ui.components import controls
 from ui.components import widgets as w
 from ui.export import downloads
-from ui.export.report import report
+from ui.export.report import REPORT_STYLE, offline_file
+from ui.export.slides import Draw, slides
 from ui.state.common_options import PREPARE, RUN_FILE
 from ui.state.demonstration import END, without_own
 from ui.state.link import FOCUS, LESSON_KEYS, RUN_KEYS, Params, read_link, write_link
@@ -43,8 +44,8 @@ TOO_LARGE = (
 )
 
 
-def export_fold(page: Page, pages: Mapping[str, Page]) -> Fold:
-    return Fold("export", "Save, open and export", partial(_export, page, pages))
+def export_fold(page: Page, pages: Mapping[str, Page], draw: Draw) -> Fold:
+    return Fold("export", "Save, open and export", partial(_export, page, pages, draw))
 
 
 def signature(info: ModelInfo) -> str:
@@ -94,12 +95,22 @@ def go_to_saved_view(visit: Visit) -> None:
         visit.next_step = Go({**view, REOPENED: "1"}, path.strip("/"), fresh=True), 0
 
 
-def _export(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node:
+def _export(page: Page, pages: Mapping[str, Page], draw: Draw, visit: Visit) -> Node:
     focus = {name: value for name, value in visit.options.items() if name in FOCUS}
     shown = {
         k: v
         for k, v in without_own(visit.options).items()
-        if k not in (*LESSON_KEYS, "open", "prepare", "file", "present", "invite", "class_files")
+        if k
+        not in (
+            *LESSON_KEYS,
+            "open",
+            "prepare",
+            "file",
+            "present",
+            "invite",
+            "class_files",
+            "language",
+        )
     }
     opened = [name for name in visit.options.get("open", "").split(".") if name != "export"]
     shown |= {"open": ".".join(opened)} if any(opened) else {}
@@ -115,11 +126,15 @@ def _export(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node:
     size = memory(visit.ask(layer_bytes, visit.layer))
     return w.stack(
         w.row(
+            el("button.pill", "Save this view", data_do="saveView", title="The picture, as PNG"),
             el("button.pill", "Copy a link to this view", data_do="share"),
             w.download("Save the run", "run.json", saved),
             controls.upload(RUN_FILE, "Open a run"),
             w.pill(f"Layer {visit.layer}'s tensors ({size})", go(prepare="tensors", file=None)),
             w.pill("A report that works offline", go(prepare="report", file=None)),
+            w.pill("This lesson as slides", go(prepare="slides", file=None))
+            if "lesson" in lesson
+            else None,
             el(
                 "button.pill",
                 "Copy as lesson step",
@@ -127,7 +142,7 @@ def _export(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node:
                 data_text=step_text(page.path, write_link(visit.run) | shown),
             ),
         ),
-        _prepared(page, pages, visit),
+        _prepared(page, pages, draw, visit),
         w.note(TOO_LARGE) if is_too_large else None,
         w.note(
             "Point at any chart, or move to it with Tab, to see its data as a table or to save it"
@@ -136,7 +151,7 @@ def _export(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node:
     )
 
 
-def _prepared(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node | None:
+def _prepared(page: Page, pages: Mapping[str, Page], draw: Draw, visit: Visit) -> Node | None:
     kind = visit.read(PREPARE)
     if not kind:
         return None
@@ -147,13 +162,12 @@ def _prepared(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node | Non
         name = f"layer-{visit.layer}.safetensors"
         visit.ask(write_layer, visit.layer, str(path))
     else:
-        name = "report.html"
-        others = (_section(pages[p], _at_focus(visit)) for p in REPORTED if p != page.path)
-        text = report([_cover(visit), _section(page, replace(visit, patience=600)), *others])
+        name = f"{kind}.html"
+        text = slides(visit, draw) if kind == "slides" else _report(page, pages, visit)
         try:
             path.write_text(text, "utf-8")
         except OSError as error:
-            raise InputError(f"Cannot write the report: {error.strerror}.") from None
+            raise InputError(f"Cannot write the {kind}: {error.strerror}.") from None
     del visit.options["prepare"], visit.options["file"]
     return w.row(
         el(
@@ -164,6 +178,12 @@ def _prepared(page: Page, pages: Mapping[str, Page], visit: Visit) -> Node | Non
             data_focus=True,
         )
     )
+
+
+def _report(page: Page, pages: Mapping[str, Page], visit: Visit) -> str:
+    others = (_section(pages[p], _at_focus(visit)) for p in REPORTED if p != page.path)
+    sections = [_cover(visit), _section(page, replace(visit, patience=600)), *others]
+    return offline_file("Tokenwalk report", el("main", sections), REPORT_STYLE)
 
 
 def _cover(visit: Visit) -> Node:

@@ -4,13 +4,13 @@ It carries the app's own scripts, so it is drawn by the same code as the screen.
 """
 
 import base64
+import html
 import json
 import re
-from collections.abc import Sequence
 from importlib import resources
 
 from ui import WEB, stylesheet
-from viz.markup import Node, el
+from viz.markup import Child, el
 from viz.theme import PALETTE
 from viz.wire import to_json
 
@@ -34,11 +34,14 @@ root.dataset.state = "ready"
 _STYLE = """
 * { box-sizing: border-box; }
 body { background: var(--paper); }
-.tokenwalk { position: static; width: 1216px; height: auto; margin: 24px auto; transform: none; }
-.tokenwalk main > section { margin-top: 36px; break-inside: avoid; }
-.tokenwalk .fold > h2 { margin: 18px 0 10px; font-size: 18px; font-weight: 700; }
+.tokenwalk { position: static; height: auto; transform: none; }
 .tokenwalk :is([data-go], input, select) { pointer-events: none; }
 .tokenwalk .pill[data-go]:not([aria-pressed="true"]) { display: none; }
+"""
+REPORT_STYLE = """
+.tokenwalk { width: 1216px; margin: 24px auto; }
+.tokenwalk main > section { margin-top: 36px; break-inside: avoid; }
+.tokenwalk .fold > h2 { margin: 18px 0 10px; font-size: 18px; font-weight: 700; }
 """
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval' data:;"
@@ -46,14 +49,14 @@ _POLICY = (
 )
 
 
-def report(sections: Sequence[Node]) -> str:
+def offline_file(title: str, body: Child, style: str) -> str:
     plotly = (resources.files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
-    content = {"palette": PALETTE, "tree": el("div.tokenwalk", el("main", sections))}
+    content = {"palette": PALETTE, "tree": el("div.tokenwalk", body)}
     inert = to_json(content).replace("<", "\\u003c")  # so that no text can end the element
     return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Tokenwalk report</title>'
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{html.escape(title)}</title>'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<style>{stylesheet()}{_STYLE}</style>"
+        f"<style>{stylesheet()}{_STYLE}{style}</style>"
         f'<script type="importmap">{json.dumps({"imports": _modules()})}</script><body>'
         f'<script type="application/json" id="report">{inert}</script>'
         f'<script>{plotly}</script><script type="module">{_DRAW}</script></html>'

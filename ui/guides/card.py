@@ -11,6 +11,7 @@ from ui.state.options import Integer
 from ui.state.page_visit import Facts, Page, Slide, Visit
 from ui.state.presets import short_name
 from ui.state.texts.guides import Card, Guides
+from ui.state.texts.lesson import SIZES
 from viz.markup import Child, Go, Node, el, go
 
 _MARKUP = re.compile(r"\{(\w+)\}|\[([^\[\]]+)\](?:\(([^()]+)\))?|\*\*(.+?)\*\*|`(.+?)`")
@@ -26,9 +27,8 @@ class _MissingFactError(Exception):
 def common_facts(visit: Visit) -> Facts:
     """What every guide may use, besides the facts of its page."""
     info = visit.info
-    sizes = ("n_layers", "n_heads", "n_kv_heads", "d_model", "d_head", "vocab_size")
     return {
-        **{name: f"{getattr(info, name):,}" for name in sizes},
+        **{name: f"{getattr(info, name):,}" for name in SIZES},
         "model": short_name(info.name),
         "token": w.named(visit.token),
         "position": str(visit.position),
@@ -75,12 +75,16 @@ def guide_card(visit: Visit, guides: Guides, page: Page, slide: Slide) -> Node |
     onward = el("button.pill.onward", labels["finish"], data_do="onward")
     if later:
         onward = el("button.pill.onward", labels["next"], go=later)
+    way_in = slide.way_in if not earlier else None
+    if way_in and later:
+        onward = el("button.pill", labels["look around"], go=later)
     counter = labels["counter"].replace("{card}", str(at + 1)).replace("{cards}", str(len(cards)))
     close = el("button", "×", data_do="guides", aria_label=labels["close"], title=labels["close"])
     return el(
         "section.guide-card",
         el("div.counter", el("span", counter), close),
         el("div.scrolling", part(visit, body), tabindex=0, role="group", aria_live="polite"),
+        way_in,
         el(
             "div.steps",
             _with_keys(back, "PageUp") if earlier else el("span"),

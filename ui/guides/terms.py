@@ -27,6 +27,8 @@ class Glossary:
         return re.compile(rf"(?<![\w-])({either})(?![\w-])", re.IGNORECASE)
 
     def _marked(self, node: Node, seen: set[str], in_sentence: bool) -> Node:
+        if "no-definitions" in node.attributes.get("class", "").split() or node.tag == "math":
+            return node
         if name := node.attributes.get("data-term"):
             term = self.terms.get(name.lower())
             seen |= {term.name} if term else set()

@@ -101,7 +101,7 @@ def own_card(site: "Site", view: View, person: str, items: dict[str, str]) -> st
         "page": view.page,
         "asked": _params(view),
         "layout": "asking" if is_asking else "beside" if card else "",
-        "card": card and site.glossary.marked(card),
+        "card": card and site.with_definitions(visit, card),
         "personal": visit.browser.items,
     }
     return to_json(reply)

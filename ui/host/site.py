@@ -4,7 +4,7 @@ import datetime
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from inference import InputError, Run
 from inference.analyses.generation import forced_draw, more_draws
@@ -14,7 +14,7 @@ from ui.classroom.invitation_card import invitation_card
 from ui.components import shell
 from ui.components.notices import banners, refusal
 from ui.components.placeholders import part, progress
-from ui.components.prompt_bar import prompt_bar
+from ui.components.prompt_bar import plain_prompt, prompt_bar
 from ui.components.widgets import message, pill
 from ui.export import fold as export
 from ui.guides.card import guide_card
@@ -22,16 +22,16 @@ from ui.guides.terms import Glossary
 from ui.lessons import player
 from ui.state.borrowed_screen import drop_idle_demo
 from ui.state.browser_store import BrowserStore
-from ui.state.common_options import FORCE, INVITE, PRESENT, UNTIL
+from ui.state.common_options import FORCE, INVITE, LANGUAGE, PRESENT, UNTIL
 from ui.state.demonstration import continued, without_own
 from ui.state.invitation import SECRETS, Invitation
 from ui.state.launch import Launch
 from ui.state.link import TYPED_OVER, Params, params_after, read_link, unpack, write_link
 from ui.state.outdated_settings import drop_edits_past_the_end, report_dropped
-from ui.state.page_visit import REOPENED, Fold, Menu, Page, RedirectError, Visit
+from ui.state.page_visit import REOPENED, WAIT, Fold, Menu, Page, RedirectError, Visit
 from ui.state.pictures import attach_pictures
-from ui.state.texts.guides import Guides, load_guides
-from ui.state.texts.lesson_files import load_lessons
+from ui.state.texts.catalogue import ENGLISH, Texts, load_texts
+from ui.state.texts.guides import Guides
 from ui.state.texts.library import Library
 from ui.state.uploads import OwnUploads, Uploads
 from viz.markup import Child, Go, Node, el, go
@@ -59,16 +59,27 @@ class Site:
         return {page.path: page for pages in self.menu.values() for page in pages}
 
     @cached_property
+    def texts(self) -> dict[str, Texts]:
+        return load_texts(self.launch.lessons, self.pages)
+
+    @property
     def library(self) -> Library:
-        return Library(load_lessons(self.launch.lessons, set(self.pages)), set(self.pages))
+        return self.texts[ENGLISH].library
 
-    @cached_property
+    @property
     def guides(self) -> Guides:
-        return load_guides(self.launch.lessons)
+        return self.texts[ENGLISH].guides
 
     @cached_property
-    def glossary(self) -> Glossary:
-        return Glossary(self.guides.terms)
+    def glossaries(self) -> dict[str, Glossary]:
+        return {code: Glossary(texts.guides.terms) for code, texts in self.texts.items()}
+
+    def language_of(self, params: Mapping[str, str]) -> str:
+        """A link may name one that another server has."""
+        return code if (code := params.get(LANGUAGE.name, "")) in self.texts else ENGLISH
+
+    def with_definitions(self, visit: Visit, node: Node) -> Node:
+        return self.glossaries[self.language_of(visit.options)].marked(node)
 
     def respond(
         self,
@@ -79,6 +90,7 @@ class Site:
         invitation: Invitation | None = None,
         browser: BrowserStore | None = None,
         lesson_card: LessonCard = player.card,
+        patience: float = WAIT,
     ) -> Reply:
         browser = browser or BrowserStore()
         try:
@@ -88,16 +100,18 @@ class Site:
             visit.invitation = invitation
             afresh = pill("Start again", Go(dict.fromkeys(params)))
             return Reply(self._screen(page, visit, None, message(str(error), afresh)), None)
+        texts = self.texts[self.language_of(link.rest)]
         visit = Visit(
             self.engine,
             visitor,
             link.run,
-            self.library,
+            texts.library,
             {name: value for name, value in link.rest.items() if name not in SECRETS},
             [*notices, *link.problems],
             invitation=invitation,
             browser=browser,
-            guides=self.guides,
+            guides=texts.guides,
+            patience=patience,
             uploads=OwnUploads(
                 self.uploads, visitor.partition("/")[0] * bool(invitation or self.engine.shelf)
             ),
@@ -110,7 +124,7 @@ class Site:
             action = continued(redirect.to, visit.options)
             kept = params_after(_params(visit), action, True, page.lasting_options)
             return self.respond(
-                page, kept, visitor, visit.notices, invitation, browser, lesson_card
+                page, kept, visitor, visit.notices, invitation, browser, lesson_card, patience
             )
         except Exception:  # a fault of ours: the shell stays, so the visitor can go elsewhere
             logging.getLogger(__name__).exception("The page %r failed", page.path)
@@ -118,6 +132,22 @@ class Site:
                 "This view could not be drawn. The server's log says why, and your run is kept."
             )
             return Reply(self._screen(page, visit, None, fault), _params(visit))
+
+    def _whole_reply(self, visit: Visit, step: Go, browser: BrowserStore) -> Node:
+        """The screen that a click leads to, once the engine has finished all of it."""
+        page = self.pages[step.page or ""]
+        params = params_after(_params(visit), step, False, ())
+        while True:
+            reply = self.respond(page, params, visit.visitor, browser=browser, patience=600)
+            if "until" not in (params := reply.params or {}):
+                return reply.screen
+
+    def _languages(self, visit: Visit) -> Node | None:
+        """A published site is recorded in English only."""
+        if len(self.texts) == 1 or self.launch.recorded:
+            return None
+        names = {code: texts.name for code, texts in self.texts.items()}
+        return shell.languages(names, self.language_of(visit.options))
 
     def _within_limit(self, params: Params) -> Params:
         """Counted before the tokens are read, each with its settings."""
@@ -135,6 +165,8 @@ class Site:
         card, hidden = None, False
         try:
             report_dropped(visit)
+            if visit.has(LANGUAGE):
+                visit.browser.set(LANGUAGE.name, self.language_of(visit.options))
             export.apply_run_file(visit, self.pages)
             attach_pictures(visit)
             known = visit.outline
@@ -150,8 +182,14 @@ class Site:
         except InputError as error:
             body, refused = refusal(visit, error, self.launch.models[0], known), known is None
         if known and not waiting and not hidden:
-            folds = [*page.folds, export.export_fold(page, self.pages)]
-            body = (body, el("div.folds", map(self.glossary.marked, _folds(page, folds, visit))))
+            folds = [*page.folds, export.export_fold(page, self.pages, self._whole_reply)]
+            body = (
+                body,
+                el(
+                    "div.folds",
+                    (self.with_definitions(visit, x) for x in _folds(page, folds, visit)),
+                ),
+            )
         if not visit.next_step:  # until then, a part that is late may still refuse the value
             visit.options.pop(TYPED_OVER, None)
             visit.options.pop(REOPENED, None)
@@ -159,26 +197,30 @@ class Site:
             export.go_to_saved_view(visit)
         if not waiting:
             drop_idle_demo(visit, page)
-        screen = self._screen(page, visit, known, body, refused, card if hidden else None)
+        screen = self._screen(
+            page, visit, known, body, refused, card if hidden else None, bool(card)
+        )
         return Reply(screen, _params(visit), visit.next_step, waiting)
 
     def _slide(self, page: Page, visit: Visit, lesson: Node | None, is_asking: bool) -> Child:
         """Beside the picture stands the lesson's card or, outside a lesson, the page's guide."""
-        slide, marked = page.slide(visit), self.glossary.marked
-        card = lesson or guide_card(visit, self.guides, page, slide)
+        slide, marked = page.slide(visit), partial(self.with_definitions, visit)
+        card = lesson or guide_card(visit, visit.guides or self.guides, page, slide)
         picture = el("div.picture", marked(slide.picture), data_part="picture")
-        reopen = el("button.pill.show-guide", self.guides.labels["open"], data_do="guides")
+        finding = el(
+            "div.finding",
+            (lesson and player.sentence(visit)) or slide.finding,
+            role="status",
+            data_part="finding",
+        )
+        tries = [_tabs(page, visit), el("b", "Try") if any(slide.tries) else None, slide.tries]
+        reopen = el("button.pill.show-guide", visit.label("open"), data_do="guides")
+        more = el("details.more", el("summary", "More controls"), el("div.tries", tries))
         return [
-            marked(el("p.lede", slide.lede)),
+            None if lesson else marked(el("p.lede", slide.lede)),
             el("div.stage-row", picture, marked(card) if card and not is_asking else None),
-            el("div.finding", marked(slide.finding), role="status", data_part="finding"),
-            el(
-                "div.tries",
-                _tabs(page, visit),
-                el("b", "Try") if any(slide.tries) else None,
-                slide.tries,
-                None if lesson else reopen,
-            ),
+            marked(finding),
+            more if lesson else el("div.tries", tries, reopen),
         ]
 
     def _screen(
@@ -189,8 +231,11 @@ class Site:
         body: Child,
         refused: bool = False,
         card: Node | None = None,
+        in_lesson: bool = False,
     ) -> Node:
-        bar = prompt_bar(visit, known, refused)
+        bar = prompt_bar(visit, known, refused) if page.uses_run or refused else el("div.no-prompt")
+        if card and known and page.uses_run:
+            bar = plain_prompt(visit)
         title = el("h1", page.question), shell.pickers(visit, page.pickers) if known else None
         if visit.invitation and visit.read(INVITE):
             title = el("h1", "Join the class"), None
@@ -199,10 +244,10 @@ class Site:
                 None,
             )
         return el(
-            f"div.screen.{'presenting' * visit.read(PRESENT)}",
-            shell.header(self.menu, page, visit, self.launch, known),
+            f"div.screen.{'presenting' * visit.read(PRESENT)}.{'in-lesson' * in_lesson}",
+            shell.header(self.menu, page, visit, self.launch, known, self._languages(visit)),
             bar,
-            el("div.question-card", card and self.glossary.marked(card)),
+            el("div.question-card", card and self.with_definitions(visit, card)),
             el(
                 "main",
                 el(
@@ -214,7 +259,7 @@ class Site:
                 el("div.body", body, inert=card is not None),
                 key=page.path,
             ),
-            shell.footer(self.menu, page, visit),
+            shell.footer(self.menu, page, visit, in_lesson),
             el(
                 "p.offline",
                 "The server cannot be reached. The address keeps your run, so reload later.",

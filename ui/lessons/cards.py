@@ -1,59 +1,71 @@
 """A step as a card: a question, or an explanation beside the picture."""
 
-from collections.abc import Callable
-from functools import partial
-
-from inference.analyses.probes import PROBES
 from ui.components import widgets as w
 from ui.components.placeholders import part
-from ui.guides.card import common_facts, rich_text
-from ui.lessons import sheets
 from ui.lessons.answers import SKIPPED, Answer
-from ui.lessons.marking import LONGEST_WRITTEN, compute, mark, printed, score
+from ui.lessons.marking import LONGEST_WRITTEN, mark
 from ui.lessons.moves import LEAVE, start, to_step
 from ui.lessons.sheets import Sheet
+from ui.lessons.writing import Writer
+from ui.state.common_options import PRESENT
 from ui.state.link import Params
-from ui.state.page_visit import Facts, Visit
+from ui.state.page_visit import Visit
 from ui.state.texts.lesson import Step
 from viz.markup import Child, Go, Node, el, go
 
 ONWARD, BACK = "ArrowRight PageDown", "ArrowLeft PageUp"
-Write = Callable[[str], Child]
 
 
 def question(visit: Visit, sheet: Sheet, view: Params) -> Node:
-    step, write = sheet.lesson.steps[sheet.step], writer(visit, sheet, view)
-    # Terms get their definitions only in paragraphs. In a quiz, one could give the answer away.
-    tag = "div" if sheet.lesson.hides_marks else "p"
+    step, write = sheet.lesson.steps[sheet.step], Writer(visit, sheet, view)
 
     def words(_: Visit) -> Node:
+        ways = _tick_boxes if step.has_several_right else _choices if step.options else _form
+        points = f" ({step.points:g} points)" * (step.points != 1)
         return el(
-            "div.words",
-            el("h2", step.title),
-            _paragraphs(step.text, write),
-            el(f"{tag}.question", write(step.question)),
-            _choices(sheet) if step.options else _form(sheet),
+            "div.words.no-definitions",  # a term's definition could give the answer away
+            el("h2", step.title, points),
+            write.paragraphs(step.text),
+            el("p.question", write.line(step.question)),
+            ways(visit, sheet, write),
         )
 
-    label = "Skip" if sheet.lesson.hides_marks or step.is_written else "Show the answer"
-    if sheet.lesson.hides_marks and sheet.step in sheet.answers:
-        label = "Next ›"
-    skip = el("button.pill", label, go=_give(sheet, SKIPPED), data_keys=ONWARD)
-    return _frame(visit, sheet, part(visit, words), skip, is_asking=True)
+    label = "skip" if sheet.lesson.hides_marks or step.is_written else "show the answer"
+    is_answered = sheet.lesson.hides_marks and sheet.step in sheet.answers
+    # A key gives up on a question only for a lecturer, whose clicker sends it.
+    keys = ONWARD if is_answered or visit.read(PRESENT) else None
+    text = visit.label("next" if is_answered else label)
+    skip = el("button.pill", text, go=_give(sheet, SKIPPED), data_keys=keys)
+    return _frame(visit, sheet, write, part(visit, words), skip, is_asking=True)
 
 
 def explanation(visit: Visit, sheet: Sheet, view: Params) -> Node:
-    step, write = sheet.lesson.steps[sheet.step], writer(visit, sheet, view)
+    step, write = sheet.lesson.steps[sheet.step], Writer(visit, sheet, view)
     answer = sheet.answers.get(sheet.step) if step.question else None
+    action = Go({name: value or None for name, value in step.action.items()})
+    has_task = bool(step.task) and not _is_done(visit, action)
 
     def words(_: Visit) -> Node:
         verdict = _verdict(visit, step, answer, write) if answer else None
         text = step.reveal or ("" if answer and step.reasons else step.text)
-        return el("div.words", verdict or el("h2", step.title), _paragraphs(text, write))
+        task: Node | None = el("div.then", write.paragraphs(step.then)) if step.then else None
+        if has_task:
+            task = el("button.pill.task.onward", step.task, go=action, data_focus=True)
+        return el("div.words", verdict or el("h2", step.title), write.paragraphs(text), task)
 
-    label, action = _onward(visit, sheet)
-    onward = el("button.pill.onward", label, go=action, data_keys=ONWARD, data_focus=True)
-    return _frame(visit, sheet, part(visit, words), onward, is_asking=False)
+    label, onward = _onward(visit, sheet)
+    kind = "pill" if has_task else "pill.onward"
+    button = el(
+        f"button.{kind}", visit.label(label), go=onward, data_keys=ONWARD, data_focus=not has_task
+    )
+    return _frame(visit, sheet, write, part(visit, words), button, is_asking=False)
+
+
+def _is_done(visit: Visit, action: Go) -> bool:
+    """A request for more tokens leaves the link once they are there."""
+    until = action.params.get("until") or ""
+    has_tokens = not until.isdecimal() or len(visit.run.draws) >= int(until)
+    return has_tokens and visit.shows(Go({k: v for k, v in action.params.items() if k != "until"}))
 
 
 def bar(sheet: Sheet, at: int | None = None) -> Node:
@@ -69,39 +81,70 @@ def bar(sheet: Sheet, at: int | None = None) -> Node:
     )
 
 
-def _frame(visit: Visit, sheet: Sheet, words: Node, onward: Node, is_asking: bool) -> Node:
+def _frame(
+    visit: Visit, sheet: Sheet, write: Writer, words: Node, onward: Node, is_asking: bool
+) -> Node:
     lesson, index = sheet.lesson, sheet.step
     step, is_over_page = lesson.steps[index], is_asking and not lesson.steps[index].shows_page
+    place = visit.label("step").replace("{step}", str(index + 1))
     again = "Show this step's view again"
     counter = el(
         "div.counter",
         el("span.where", lesson.title, title=lesson.title),
-        el("span", f"{index + 1} of {len(lesson.steps)}"),
+        el("span", place.replace("{steps}", str(len(lesson.steps)))),
         el("button", "↺", go=to_step(lesson, index), aria_label=again, title=again),
         el("button", "×", go=LEAVE, aria_label="Leave the lesson", title="Leave the lesson"),
     )
-    back = el("button.pill", "‹ Back", go=to_step(lesson, max(0, index - 1)), data_keys=BACK)
-    notes = el("details.notes", el("summary", "Notes"), w.prose(step.notes)) if step.notes else None
+    back = el(
+        "button.pill", visit.label("back"), go=to_step(lesson, max(0, index - 1)), data_keys=BACK
+    )
+    notes = None
+    if step.notes:
+        text = write.paragraphs(step.notes) if lesson.version == "3" else w.prose(step.notes)
+        notes = el("details.notes", el("summary", "Notes"), el("div", text))
+    caveat = visit.label("translation") if lesson.original and not index else ""
     return el(
         f"section.lesson.{'asking' * is_over_page}",
         counter,
         bar(sheet, index),
-        el("div.scrolling", words, tabindex=0, role="group", aria_label="This step"),
-        el("div.steps", back if index else el("span"), notes, onward),
-        None if is_over_page else w.spotlight(step.target),
+        el(
+            "div.scrolling",
+            words,
+            w.note(caveat) if caveat else None,
+            tabindex=0,
+            role="group",
+            aria_label="This step",
+        ),
+        el("div.steps", back if index else _offered_quiz(visit, sheet), notes, onward),
+        None if is_over_page else w.spotlight(step.target, _where(step), dims=True),
         key=f"{'ask' if is_asking else 'show'} {sheet.name} {index}",
         aria_label="Lesson",
         data_target=step.target or None,
+        data_open_question=is_asking,
+        lang=visit.options.get("language") if lesson.original else None,
     )
+
+
+def _where(step: Step) -> str:
+    """Exported slides put many screens on one page."""
+    return f'.screen:has(.lesson[data-target="{step.target}"])'
+
+
+def _offered_quiz(visit: Visit, sheet: Sheet) -> Node:
+    """A quiz that reveals nothing is worth taking before the chapter that follows it."""
+    for name, lesson in visit.library.lessons.items():
+        if lesson.hides_marks and lesson.next == sheet.name:
+            return w.pill(visit.label("quiz"), start(name, lesson))
+    return el("span")
 
 
 def _onward(visit: Visit, sheet: Sheet) -> tuple[str, Go]:
     lesson = sheet.lesson
     if sheet.step + 1 < len(lesson.steps):
-        return "Next ›", to_step(lesson, sheet.step + 1)
-    if following := visit.library.lessons.get(lesson.next):
-        return "Next chapter ›", start(lesson.next, following)
-    return "Finish", to_step(lesson, len(lesson.steps))
+        return "next", to_step(lesson, sheet.step + 1)
+    if following := visit.library.named(lesson.next):
+        return "next chapter", start(lesson.next, following)
+    return "finish lesson", to_step(lesson, len(lesson.steps))
 
 
 def _give(sheet: Sheet, given: str | None) -> Go:
@@ -111,12 +154,12 @@ def _give(sheet: Sheet, given: str | None) -> Go:
     return go(given=given)
 
 
-def _choices(sheet: Sheet) -> Node:
+def _choices(_: Visit, sheet: Sheet, write: Writer) -> Node:
     chosen = sheet.answers.get(sheet.step)
     buttons = [
         el(
             "button.choice",
-            text,
+            write.choice(text),
             go=_give(sheet, key),
             aria_pressed=str(chosen.given == key).lower() if chosen else None,
         )
@@ -127,9 +170,26 @@ def _choices(sheet: Sheet) -> Node:
     )
 
 
-def _form(sheet: Sheet) -> Node:
+def _tick_boxes(visit: Visit, sheet: Sheet, write: Writer) -> Node:
+    before = sheet.answers.get(sheet.step)
+    ticked = before.given if before and before.given != SKIPPED else ""
+    boxes = [
+        el(
+            "label.choice",
+            el("input", type="checkbox", name="given", value=key, checked=key in ticked),
+            el("span", write.choice(text)),
+        )
+        for key, text in sheet.lesson.steps[sheet.step].options.items()
+    ]
+    send = el("button.pill.onward", visit.label("check"), type="submit")
+    return el(
+        "form.choices.several", w.note(visit.label("several")), boxes, send, also=_give(sheet, None)
+    )
+
+
+def _form(visit: Visit, sheet: Sheet, _: Writer) -> Node:
     step, before = sheet.lesson.steps[sheet.step], sheet.answers.get(sheet.step)
-    hint = "A few sentences" if step.is_written else f"A {PROBES[step.probe].kind}"
+    hint = "A few sentences" if step.is_written else f"A {step.kind}"
     box = el(
         "textarea",
         name="given",
@@ -140,11 +200,11 @@ def _form(sheet: Sheet) -> Node:
         placeholder=hint,
         data_focus=True,
     )
-    send = el("button.pill", "Save" if step.is_written else "Check", type="submit")
+    send = el("button.pill", "Save" if step.is_written else visit.label("check"), type="submit")
     return el("form.reply", box, send, also=_give(sheet, None))
 
 
-def _verdict(visit: Visit, step: Step, answer: Answer, write: Write) -> Child:
+def _verdict(visit: Visit, step: Step, answer: Answer, write: Writer) -> Child:
     is_skipped = answer.given == SKIPPED
     if step.is_written:
         return [
@@ -153,8 +213,13 @@ def _verdict(visit: Visit, step: Step, answer: Answer, write: Write) -> Child:
             w.pill("Write an answer" if is_skipped else "Change it", go(rewrite=1)),
         ]
     result = mark(visit, step, answer)
-    title, colour = ("Right", "value") if result.right else ("Not quite", "key")
-    heading = el("h2", "The answer" if is_skipped else w.strong(title, colour))
+    title, colour = ("right", "value") if result.right else ("wrong", "key")
+    heading = el(
+        "h2", visit.label("answer") if is_skipped else w.strong(visit.label(title), colour)
+    )
+    if step.has_several_right:
+        colours = {key: "value" if key in step.correct else "key" for key in step.options}
+        return [heading, [_option(step, key, colour, write) for key, colour in colours.items()]]
     if step.options:
         right = next((key for key, text in step.options.items() if text == result.truth), "")
         wrong = "" if is_skipped or result.right else answer.given
@@ -166,44 +231,13 @@ def _verdict(visit: Visit, step: Step, answer: Answer, write: Write) -> Child:
     return [heading, el("p.verdict", "You said ", w.named(answer.given), ". ", exact, truth, ".")]
 
 
-def _option(step: Step, key: str, colour: str, write: Write) -> Node | None:
+def _option(step: Step, key: str, colour: str, write: Writer) -> Node | None:
     """The wrong option that was chosen, or the right one, with its own explanation."""
     if key not in step.options:
         return None
     sign, name = ("✓", "right") if colour == "value" else ("✗", "wrong")
-    label = el("b", el("span", sign, role="img", aria_label=name), " ", step.options[key])
-    reason = el("p", write(step.reasons[key])) if key in step.reasons else None
+    label = el(
+        "b", el("span", sign, role="img", aria_label=name), " ", write.choice(step.options[key])
+    )
+    reason = write.paragraphs(step.reasons[key]) if key in step.reasons else None
     return el(f"div.option.{colour}", label, reason)
-
-
-def _paragraphs(text: str, write: Write) -> list[Node]:
-    return [el("p", write(paragraph)) for paragraph in text.splitlines()]
-
-
-def writer(visit: Visit, sheet: Sheet, view: Params) -> Write:
-    """Version 1 has no facts and no terms, so its braces and brackets stay as they were typed."""
-    if sheet.lesson.version == "1":
-        return lambda text: found.children if (found := w.prose(text)) else None
-    return partial(rich_text, facts=_facts(visit, sheet, view))
-
-
-def _facts(visit: Visit, sheet: Sheet, view: Params) -> Facts:
-    def computed(name: str) -> Child:
-        value = compute(visit, name, view)
-        if not isinstance(value, str):
-            return printed(value)
-        return w.named(value) if PROBES[name].kind == "token" else value
-
-    def scored(name: str) -> Node:
-        own = visit.library.lessons.get(name)
-        other = Sheet(name, sheet.lesson) if own is None else sheets.load(visit, name, own)
-        found = sheet if name == sheet.name else other
-        return el("span.score", str(score(visit, found.lesson, found.answers)[0]), data_sheet=name)
-
-    return {
-        **common_facts(visit),
-        **{name: partial(computed, name) for name in PROBES},
-        "score": partial(scored, sheet.name),
-        "score_before": partial(scored, sheet.lesson.compare),
-        "questions": str(sum(step.is_marked for step in sheet.lesson.steps)),
-    }

@@ -12,6 +12,7 @@ from inference.base.reading import compact_json, decode_file
 from ui.lessons.answers import Answers, answers_from, answers_text, read_answers_file
 from ui.lessons.available import known_lessons
 from ui.lessons.marking import bare, has_changed_run, outcomes
+from ui.lessons.written import Written, written_answers
 from ui.state.exercise_results import reported_marks
 from ui.state.page_visit import Visit
 from ui.state.presets import short_name
@@ -45,14 +46,15 @@ def take_files(visit: Visit) -> None:
         visit.browser.set(STORED, compact_json(files))
 
 
-def rows(visit: Visit, handed_in: Sequence[dict[str, Any]] = ()) -> list[Row]:
+def rows(visit: Visit, handed_in: Sequence[dict[str, Any]] = ()) -> tuple[list[Row], list[Written]]:
     """The answers that were handed in to a live class, then the files that hold other answers."""
     lessons = {lesson.fingerprint: lesson for lesson in known_lessons(visit).values()}
-    table = []
+    table, to_read = [], []
     shown = set(map(_content, handed_in))
     files = [*handed_in, *(x for x in map(json.loads, _kept(visit)) if _content(x) not in shown)]
     for number, file in enumerate(files, start=1 - len(handed_in)):
-        row: Row = {"student": file.get("student") or f"file {number}", "lesson": "", "model": ""}
+        student = file.get("student") or f"file {number}"
+        row: Row = {"student": student, "lesson": "", "model": ""}
         row["time"] = local_time(file.get("time", 0))
         row |= {"right": None, "skipped": None, "of": None, "note": file.get("problem", "")}
         row |= file.get("reported", {})
@@ -60,11 +62,14 @@ def rows(visit: Visit, handed_in: Sequence[dict[str, Any]] = ()) -> list[Row]:
             if "answers" in file:
                 if file["fingerprint"] not in lessons:
                     raise InputError("Its lesson is not open here, or its questions have changed.")
-                row |= _marks(visit, lessons[file["fingerprint"]], answers_from(file["answers"]))
+                lesson, answers = lessons[file["fingerprint"]], answers_from(file["answers"])
+                written = written_answers(visit, student, lesson, answers)
+                row |= _marks(visit, lesson, answers, written)
+                to_read += written
         except InputError as error:
             row["note"] = str(error)
         table.append(row)
-    return table
+    return table, to_read
 
 
 def local_time(seconds: float) -> str:
@@ -98,7 +103,7 @@ def _shortened(data: str, visit: Visit) -> dict[str, Any]:
     return {"student": student, "fingerprint": fingerprint, "answers": content}
 
 
-def _marks(visit: Visit, lesson: Lesson, answers: Answers) -> Row:
+def _marks(visit: Visit, lesson: Lesson, answers: Answers, written: list[Written]) -> Row:
     results, questions = outcomes(visit, lesson, answers), lesson.questions
     given = {index: answers[index] for index in questions if index in answers}
     models = dict.fromkeys(answer.link.get("model", "") for answer in given.values())
@@ -111,9 +116,17 @@ def _marks(visit: Visit, lesson: Lesson, answers: Answers) -> Row:
         "of": sum(step.is_marked for step in lesson.steps),
         "note": f"the run was changed in step {', '.join(changed)}" if changed else "",
     }
+    awarded = [x.points for x in written if x.points is not None]
+    if lesson.version == "3" or awarded:
+        earned = [questions[i].points for i, result in results.items() if result == "right"]
+        row["points"] = sum(earned) + sum(awarded)
+        row["of points"] = sum(step.points for step in questions.values())
+        row["still to read"] = len(written) - len(awarded)
     for index, result in results.items():
         step, text = questions[index], given[index].given if index in given else ""
-        text = step.options.get(text, text) if step.correct else text
+        if step.correct:
+            keys = text if step.has_several_right else [text]
+            text = "; ".join(step.options.get(key, key) for key in keys)
         cell = {"open": "", "skipped": result}.get(result, f"{result}: {text}")
         row[f"step {index + 1}"] = cell
     return row

@@ -5,13 +5,14 @@ import unicodedata
 from dataclasses import dataclass, replace
 
 from inference import InputError
-from inference.analyses.probes import PROBES, Focus, Value, probe
+from inference.analyses.probes import Focus, Value, probe
 from inference.base.errors import quoted
 from inference.base.reading import parse_answer, parse_integer
 from ui.lessons.answers import SKIPPED, Answer, Answers
 from ui.state.link import Params, read_link
 from ui.state.page_visit import Visit
-from ui.state.texts.lesson import Lesson, Step
+from ui.state.texts.formula import evaluate
+from ui.state.texts.lesson import NUMBERS, SIZES, Lesson, Step
 from viz.numbers import digits
 
 LONGEST = 100  # characters of a number or a token
@@ -27,14 +28,31 @@ class Mark:
 
 def mark(visit: Visit, step: Step, answer: Answer) -> Mark:
     """The truth is computed now, from the run that the answer was given on."""
-    return compare(step, answer.given, step.correct or compute(visit, step.probe, answer.link))
+    return compare(step, answer.given, truth_of(visit, step, answer.link))
+
+
+def truth_of(visit: Visit, step: Step, link: Params) -> Value:
+    if step.formula:
+        formula = step.formula.removesuffix("%").strip()
+        return evaluate(formula, lambda name: _number(visit, name, link))
+    return step.correct or compute(visit, step.probe, link)
+
+
+def _number(visit: Visit, name: str, params: Params) -> float:
+    if name not in NUMBERS:
+        return float(compute(visit, name, params))
+    link = read_link(params, visit.run.model)
+    there = replace(visit, run=link.run, options=link.rest)
+    if name == "n_tokens":
+        return len(there.tokens)
+    return float(getattr(there.info if name in SIZES else there, name))
 
 
 def compare(step: Step, given: str, truth: Value) -> Mark:
     if isinstance(truth, str):
         right = given == truth if step.correct else bare(given) == bare(truth)
         return Mark(right, step.options.get(truth, truth), right)
-    unit, shown = PROBES[step.probe].unit, printed(truth)
+    unit, shown = step.unit, printed(truth)
     try:
         number = parse_answer(given, unit, step.question)
     except InputError:
@@ -80,7 +98,7 @@ def printed(number: float) -> str:
 
 def has_changed_run(step: Step, answer: Answer) -> bool:
     """Whether the answer was given on another run than the one that the step opens."""
-    if not step.probe:
+    if not step.is_computed:
         return False
     left_open = {k: v for k, v in answer.link.items() if k in ("model", "prompt", "date")}
     wanted, given = (read_link(link, "").run for link in (left_open | step.params, answer.link))
@@ -95,10 +113,13 @@ def check_form(step: Step, given: str) -> None:
     """Refuse what cannot be an answer to this question, before it counts as a wrong one."""
     if len(given) > (limit := LONGEST_WRITTEN if step.is_written else LONGEST):
         raise InputError(f"This answer has {len(given):,} characters; the limit is {limit:,}.")
-    if step.options and given not in step.options:
+    if step.has_several_right:
+        if given != "".join(key for key in step.options if key in given):
+            raise InputError(f"{quoted(given)} is no set of this question's choices.")
+    elif step.options and given not in step.options:
         raise InputError(f"{quoted(given)} is not one of this question's choices.")
-    if step.probe and PROBES[step.probe].kind == "number":
-        unit = PROBES[step.probe].unit
+    if step.kind == "number":
+        unit = step.unit
         if given.endswith("%") and unit != "%":
             raise InputError(f"This question does not ask for a percentage, as {quoted(given)} is.")
         parse_answer(given, unit, step.question)

@@ -1,7 +1,8 @@
 """Leads through a lesson, on whichever page a step opens."""
 
 from inference import InputError
-from ui.lessons import cards, sheets
+from ui.components import widgets as w
+from ui.lessons import cards, sheets, writing
 from ui.lessons.answers import SKIPPED, Answer
 from ui.lessons.available import keep_file
 from ui.lessons.marking import check_form
@@ -11,9 +12,9 @@ from ui.state.common_options import GIVEN, GIVEN_FOR, LESSON_STEP, REWRITE
 from ui.state.link import FOCUS, Params, write_link
 from ui.state.page_visit import Visit
 from ui.state.texts.library import UPLOADED, Library
-from viz.markup import Node
+from viz.markup import Child, Node
 
-__all__ = ["Library", "card", "start", "to_step", "view_of"]
+__all__ = ["Library", "card", "sentence", "start", "to_step", "view_of"]
 
 
 def card(visit: Visit) -> tuple[Node | None, bool]:
@@ -34,6 +35,19 @@ def card(visit: Visit) -> tuple[Node | None, bool]:
     if step.question and (index not in sheet.answers or may_change):
         return cards.question(visit, sheet, view_of(visit)), not step.shows_page
     return cards.explanation(visit, sheet, view_of(visit)), False
+
+
+def sentence(visit: Visit) -> Child:
+    """What the step says below the picture. It is the same for all, so a class can share it."""
+    name, text = (
+        visit.options.get("lesson", "").partition("~")[0],
+        visit.options.get("lesson_text", ""),
+    )
+    lesson = visit.library.parse(text) if name == UPLOADED and text else visit.library.named(name)
+    step = lesson and lesson.steps[visit.read(LESSON_STEP.below(len(lesson.steps)))]
+    if not lesson or not step or not step.say:
+        return None
+    return w.say(writing.Writer(visit, Sheet(name, lesson), view_of(visit)).line(step.say))
 
 
 def _record_answer(visit: Visit) -> Sheet | None:
@@ -58,7 +72,7 @@ def _answer(visit: Visit, sheet: Sheet, index: int, given: str) -> None:
     if index not in sheet.answers or may_change:
         if given != SKIPPED:
             check_form(step, given)
-        sheet.answers[index] = Answer(given, view_of(visit) if step.probe else {})
+        sheet.answers[index] = Answer(given, view_of(visit) if step.is_computed else {})
         sheets.save(visit, sheet)
     visit.drop(REWRITE)
 

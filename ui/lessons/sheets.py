@@ -92,6 +92,8 @@ def current(visit: Visit) -> Sheet | None:
     found = _NAME_AND_COPY.fullmatch(visit.options["lesson"])
     name, copy = found.groups("") if found else ("", "")
     lessons = known_lessons(visit)
+    if name not in lessons and RELEASED + name in lessons:  # it is no longer on offer
+        name = RELEASED + name
     if name not in lessons:
         visit.notices.append("This link's lesson is not on this server. Any answers are kept.")
         return None

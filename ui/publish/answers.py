@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from inference.analyses.probes import PROBES
 from inference.base.reading import parse_answer
 from ui.host.site import Site
 from ui.lessons import player, sheets
 from ui.lessons.answers import SKIPPED, Answer
-from ui.lessons.marking import compute, printed
+from ui.lessons.marking import printed, truth_of
 from ui.lessons.moves import start
 from ui.lessons.sheets import Sheet
 from ui.state.link import Params, read_link
@@ -39,12 +38,15 @@ def question_of(site: Site, params: Params, opening: Params) -> Question | None:
     if not (step := lesson.questions.get(index)):
         return None
     visit = _visit(site, opening)
-    link = player.view_of(visit) if step.probe else {}
-    truth = compute(visit, step.probe, link) if step.probe else step.correct
-    marking: dict[str, Any] = {"link": link, "truth": truth, "isChoice": bool(step.options)}
-    examples = {SKIPPED: SKIPPED} | ({x: x for x in step.options} or {"other": TYPED})
+    link = player.view_of(visit) if step.is_computed else {}
+    truth = truth_of(visit, step, link) if step.is_marked else ""
+    is_choice = bool(step.options) and not step.has_several_right
+    marking: dict[str, Any] = {"link": link, "truth": truth, "isChoice": is_choice}
+    examples = {SKIPPED: SKIPPED} | (
+        {x: x for x in step.options} if is_choice else {"other": TYPED}
+    )
     if not isinstance(truth, str):
-        shown, unit = printed(truth), PROBES[step.probe].unit
+        shown, unit = printed(truth), step.unit
         examples |= {"exact": shown, "near": repr(float(truth) * (1 + step.within / 101))}
         marking |= {
             "printed": parse_answer(shown),
@@ -52,7 +54,7 @@ def question_of(site: Site, params: Params, opening: Params) -> Question | None:
             "unit": unit,
             "question": step.question,
         }
-    elif step.probe and not step.options:
+    elif step.is_marked and not is_choice:
         examples |= {"exact": truth}
     sheet = Sheet(params["lesson"], lesson, step=index)
     return Question(site, sheet, marking | {"examples": examples}, examples)

@@ -109,6 +109,7 @@ class Recording:
                 at: [random_numbers(seed, 1, at)[0] for seed in range(SEEDS)] for at in self._draws
             },
             "lessons": lesson_list(site),
+            "course": site.library.chapters("course"),
             "start": site.launch.home_command,
         }
         return self._packed(json.dumps(content, separators=(",", ":")))

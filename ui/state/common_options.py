@@ -16,8 +16,9 @@ PRESENT = Flag("present", "Presenting")
 INVITE = Flag("invite", "The invitation", needs_server=True)
 AGAIN = Text("again", "The time of the measurement", needs_server=True)
 PREPARE = Choice(
-    "prepare", "The export", "", {x: x for x in ("tensors", "report")}, needs_server=True
+    "prepare", "The export", "", {x: x for x in ("tensors", "report", "slides")}, needs_server=True
 )
+LANGUAGE = Text("language", "The language", needs_server=True)
 RUN_FILE = File("run_file", "The run file")
 MISSING_PICTURE = File("missing_picture", "The picture that the link names")
 

@@ -14,7 +14,7 @@ SECRETS = (PARAMETER, TEACHER_PARAMETER)
 # What stays with the teacher when a view goes to the class: personal things, and requests.
 PERSONAL = (
     *(*SECRETS, NETWORK, "invite", "present", "answers", "student", "marked_class"),
-    *("until", "play", "prepare", "file"),
+    *("until", "play", "prepare", "file", "language"),
 )
 
 

@@ -140,6 +140,7 @@ SHARED_KEYS = (
     *LESSON_KEYS,
     "until",
     "pinned",
+    "language",
     "present",
 )  # these go along to another page
 

@@ -87,6 +87,10 @@ class Visit:
         """Start on what will be asked in a moment. Questions begun together share their passes."""
         self.engine.begin(question, run, self.visitor)
 
+    def label(self, name: str) -> str:
+        """The words on a card's button, in the visitor's language."""
+        return self.guides.labels[name] if self.guides else name
+
     def shows(self, action: Go) -> bool:
         """Whether this view is already what the action would make it."""
         link = write_link(self.run) | self.options
@@ -222,6 +226,7 @@ class Slide:
     finding: Node  # one sentence computed from this run
     tries: Sequence[Node | None]
     facts: Facts = field(default_factory=dict)  # for the guide, from the values in the picture
+    way_in: Node | None = None  # the loudest button, on the guide's first card
 
 
 @dataclass(frozen=True)
@@ -255,6 +260,7 @@ class Page:
     views: Sequence[View] = ()
     options: Sequence[Option[Any]] = ()
     first_view: Callable[[Visit], str] | None = None  # where it is not always `views[0]`
+    uses_run: bool = True  # if not, the prompt bar is hidden
 
     @property
     def lasting_options(self) -> tuple[str, ...]:

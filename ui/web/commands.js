@@ -4,6 +4,7 @@ import { make, toast } from "./dom.js"
 import { halt, sharedLink } from "./navigation.js"
 import { bringBack, forgetReplaced } from "./replaced_text.js"
 import { save } from "./saving.js"
+import { saveView } from "./saving_view.js"
 import { play, record } from "./sound.js"
 import { local } from "./storage.js"
 import { toggleTheme } from "./theme.js"
@@ -45,6 +46,7 @@ const COMMANDS = {
   },
   play: (_, { sound }) => play(sound),
   record,
+  saveView,
   bringBack,
   forgetReplaced,
   copy: (root, { text }) => copy(root, text, "The step"),

@@ -99,6 +99,10 @@ function gzipped(file) {
 }
 
 function submit(form) {
+  if (form.matches(".several")) {
+    const ticked = new FormData(form).getAll("given").join("")
+    return ticked && commit(form.querySelector("input"), ticked, false, form)
+  }
   const box = form.querySelector("textarea")
   if (!commit(box, box.value, false, form)) return
   stopEditing()

@@ -116,7 +116,7 @@ function goToTeacher(replace) {
 
 /** The server renders the teacher's view once for all (ui/host/lead_screen.py), where it can. */
 async function showShared(view, asked) {
-  if (asked.present) return false
+  if (asked.present || (asked.language ?? "en") !== "en") return false
   const before = personal()
   const post = { method: "POST", body: JSON.stringify(before) }
   const own = view.params.lesson ? await fetchLead(view, "", post) : { layout: "" }
@@ -140,8 +140,8 @@ async function fetchLead(view, layout, options = {}) {
 /** @param {View} view */
 function exactly({ page, params }) {
   const cleared = Object.fromEntries(state.sharedKeys.map((name) => [name, null]))
-  const present = state.params.present ?? null
-  return { page, params: { ...cleared, ...params, present }, fresh: true }
+  const { present = null, language = null } = state.params
+  return { page, params: { ...cleared, ...params, present, language }, fresh: true }
 }
 
 /** Text that has not been sent would be lost with the view. */

@@ -3,7 +3,7 @@
 import { discardCharts } from "./charts.js"
 import { drawTable } from "./table.js"
 
-const SVG = "http://www.w3.org/2000/svg"
+const NAMESPACES = { svg: "http://www.w3.org/2000/svg", math: "http://www.w3.org/1998/Math/MathML" }
 const PAYLOADS = new Set(["figure", "listing", "live", "table", "words"]) // data for code, not attributes
 const FILLED_HERE = new Set(["diagram", "live"]) // with children that the server knows nothing of
 
@@ -28,8 +28,7 @@ function sameKind(a, b) {
 
 function create(parent, node) {
   if (typeof node === "string") return document.createTextNode(node)
-  const isSvg = node[0] === "svg" || parent.namespaceURI === SVG
-  const element = isSvg ? document.createElementNS(SVG, node[0]) : document.createElement(node[0])
+  const element = document.createElementNS(NAMESPACES[node[0]] ?? parent.namespaceURI, node[0])
   update(element, [node[0], {}, []], node)
   return element
 }

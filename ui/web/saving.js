@@ -67,7 +67,7 @@ async function withOwnAxes(chart) {
 }
 
 /** A file cannot reach the page's fonts, and other ones would move and cut its labels. */
-async function fontsInUse() {
+export async function fontsInUse() {
   const rules = [...document.styleSheets].flatMap((sheet) => [...sheet.cssRules])
   const faces = rules.filter(
     (rule) =>
@@ -106,13 +106,15 @@ function layersOf(picture, fonts) {
   return new XMLSerializer().serializeToString(whole)
 }
 
-export async function asPng(picture) {
-  const image = make("img", {
-    src: `data:image/svg+xml,${encodeURIComponent(await asSvg(picture))}`,
-  })
+export const asPng = async (picture) => pngOf(await asSvg(picture))
+
+/** With a `size`, only so much of its top left corner. */
+export async function pngOf(svg, size = null) {
+  const image = make("img", { src: `data:image/svg+xml,${encodeURIComponent(svg)}` })
   await image.decode()
-  const canvas = make("canvas", { width: 3 * image.width, height: 3 * image.height })
-  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height)
+  const { width, height } = size ?? image
+  const canvas = make("canvas", { width: 3 * width, height: 3 * height })
+  canvas.getContext("2d").drawImage(image, 0, 0, 3 * image.width, 3 * image.height)
   return new Promise((done) => canvas.toBlob(done))
 }
 

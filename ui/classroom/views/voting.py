@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from inference.analyses.probes import PROBES
 from ui.classroom import votes
 from ui.classroom.participant import Participant, present
 from ui.classroom.records import Ballot, Vote
@@ -68,7 +67,7 @@ def _options(vote: Vote) -> Node:
 
 def _kind(vote: Vote) -> str:
     kinds = {"number": "a number", "token": "a word or a token"}
-    return kinds.get(PROBES[vote.probe].kind if vote.probe else "", "a short answer")
+    return kinds.get(votes.as_step(vote).kind, "a short answer")
 
 
 def _count(count: int, who: Participant) -> Node:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inference import InputError
-from inference.base.errors import quoted
 from inference.base.reading import read_file
-from ui.state.texts import BUILT_IN
+from ui.state.texts import places
+from ui.state.texts.lines import read_lines, unknown_version
 
 VERSION = "1"
-_FIELD = re.compile(r"([A-Za-z]+):\s*(.*)")
 
 
 @dataclass
@@ -50,27 +49,27 @@ class Term:
 class Guides:
     cards: dict[str, tuple[Card, ...]]  # by the page's path
     terms: dict[str, Term]  # by each form, in lower case
-    labels: dict[str, str]  # the words on a card's buttons
+    labels: dict[str, str]  # the words on the cards' buttons
     problems: tuple[str, ...] = ()  # of a teacher's files, which were left out
 
 
 def sections(text: str, names: Collection[str]) -> list[Section]:
     found = [Section("", 1)]
     starts_paragraph = True
-    for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
-        named, last = _FIELD.fullmatch(line), found[-1]
-        if heading := re.fullmatch(r"##+\s+(.+)", line):
-            found.append(Section(heading[1], number))
-        elif named and named[1].lower() in (*names, "version"):
-            last.fields[named[1].lower()] = named[2]
-        elif line and (starts_paragraph or not last.paragraphs):
-            last.paragraphs.append(line)
-        elif line:
-            last.paragraphs[-1] += f" {line}"
-        starts_paragraph = not line
+    for line in read_lines(text):
+        last = found[-1]
+        if line.level:
+            found.append(Section(line.value, line.number))
+        elif line.name.lower() in (*names, "version"):
+            last.fields[line.name.lower()] = line.value
+        elif line.text and (starts_paragraph or not last.paragraphs):
+            last.paragraphs.append(line.text)
+        elif line.text:
+            last.paragraphs[-1] += f" {line.text}"
+        starts_paragraph = not line.text
     if (version := found[0].fields.get("version")) != VERSION:
         raise InputError(
-            f"line 1: This has format version {quoted(version)}. Update Tokenwalk to open it."
+            f"line 1: {unknown_version(version)}"
             if version
             else "line 1: The file needs a line 'version: 1' above its first ## heading."
         )
@@ -105,13 +104,13 @@ def parse_glossary(text: str) -> dict[str, Term]:
     return terms
 
 
-def load_guides(folder: str | None = None) -> Guides:
-    """A teacher's file replaces the built-in one of that name, which is how to translate one."""
+def load_guides(folder: str | None = None, language: str = "") -> Guides:
+    """A teacher's file replaces the built-in one of that name, and a translation replaces both."""
     cards: dict[str, tuple[Card, ...]] = {}
     glossaries: dict[str, dict[str, Term]] = {}
     labels: dict[str, str] = {}
     problems = []
-    for file in _files(folder):
+    for file in _files(folder, language):
         try:
             text = read_file(file)
             if file.parent.name == "glossary":
@@ -126,7 +125,7 @@ def load_guides(folder: str | None = None) -> Guides:
     return Guides(cards, terms, labels, tuple(problems))
 
 
-def _files(folder: str | None) -> Iterator[Path]:
-    for place in (BUILT_IN, *([Path(folder).expanduser()] if folder else [])):
+def _files(folder: str | None, language: str) -> Iterator[Path]:
+    for place in (*places(folder), *(places(folder, language) if language else ())):
         for kind in ("guides", "glossary"):
             yield from sorted((place / kind).glob("[!.]*.md"))

@@ -9,18 +9,22 @@ from inference import InputError
 from inference.analyses.probes import PROBES
 from inference.base.errors import quoted
 from inference.base.reading import parse_number
-from ui.state.link import read_link
-from ui.state.texts.lesson import FACTS, WRITTEN, Lesson, Step
+from ui.state.link import Params, read_link
+from ui.state.texts import markdown
+from ui.state.texts.formula import evaluate, is_formula, names_in
+from ui.state.texts.lesson import FACTS, NUMBERS, WRITTEN, Lesson, Step
+from ui.state.texts.lines import Line, read_lines, unknown_version
 
-MAX_STEPS = 100
+MAX_STEPS, MOST_POINTS = 100, 1000
 _STEP_FIELDS: dict[str, tuple[str, ...]] = {"1": ("open", "ask", "answer", "within", "reveal")}
 _STEP_FIELDS["2"] = (*_STEP_FIELDS["1"], "target", "page", "why", "notes")
-_LESSON_FIELDS = ("model", "next", "marks", "compare")  # of version 2
-_FIELD = re.compile(r"([A-Za-z]+):\s*(.*)")
+_STEP_FIELDS["3"] = (*_STEP_FIELDS["2"], "points", "try", "then", "say")
+_LESSON_FIELDS = ("model", "next", "marks", "compare")  # from version 2
 _OUTCOME = re.compile(r"- (\w+):\s*(.+)")
 _CHOICE = re.compile(r"- \[([ xX]?)\]\s*(.+)")
-_HEADING = re.compile(r"(##+) (.*)")
 _CODE_OR_FACT = re.compile(r"`[^`]*`|\{(\w+)\}")
+_VERSION = re.compile(r"^[ \t]*version:[ \t]*(\S*)", re.IGNORECASE | re.MULTILINE)
+_COPIED_HEAD = re.compile(r"^# .*\nversion: 3$", re.MULTILINE)  # each copied step brings one
 
 
 def parse_lesson(text: str, name: str, paths: Collection[str]) -> Lesson:
@@ -29,13 +33,12 @@ def parse_lesson(text: str, name: str, paths: Collection[str]) -> Lesson:
     The first release took `Ask:` and `### Step` for plain text. A version 1 file that makes sense
     only in that way is still read so, with a warning.
     """
-    lines = [line.strip() for line in text.splitlines()]
     try:
-        literal = _Reader(name, paths, is_literal=True).read(lines)
+        literal = _Reader(name, paths, is_literal=True).read(text)
     except InputError:
         literal = None
     try:
-        lesson = _Reader(name, paths, is_literal=False).read(lines)
+        lesson = _Reader(name, paths).read(text)
     except InputError as error:
         if literal is None:
             raise
@@ -46,10 +49,15 @@ def parse_lesson(text: str, name: str, paths: Collection[str]) -> Lesson:
     return lesson
 
 
+def parse_words(text: str, name: str) -> Lesson:
+    """Of a translation, which needs no line that says what to open or what is right."""
+    return _Reader(name, None).read(text)
+
+
 class _Reader:
     """One pass over the lines. Texts are gathered in lists and joined once, at the end."""
 
-    def __init__(self, name: str, paths: Collection[str], is_literal: bool) -> None:
+    def __init__(self, name: str, paths: Collection[str] | None, is_literal: bool = False) -> None:
         self.name, self.paths, self.is_literal = name, paths, is_literal
         self.lesson = Lesson("", "", [], version="")
         self.summary: list[str] = []
@@ -57,15 +65,22 @@ class _Reader:
         self.growing = "text"  # the one that a plain line continues
         self.number = 1
 
-    def read(self, lines: list[str]) -> Lesson:
-        lesson = self.lesson
+    @property
+    def version(self) -> int:
+        return int(self.lesson.version or 1)
+
+    def read(self, text: str) -> Lesson:
+        lesson, first = self.lesson, _VERSION.search(text)
+        if first:
+            text = text[: first.end()] + _COPIED_HEAD.sub("\n", text[first.end() :])
         try:
-            for self.number, line in enumerate(lines, start=1):
+            for line in read_lines(text, has_code=bool(first and first[1] == "3")):
+                self.number = line.number
                 self._take(line)
             self.number = 1
             if not (lesson.title and lesson.version and lesson.steps):
                 raise InputError(
-                    f"A lesson needs a # title, a line 'version: 2', and 1 to {MAX_STEPS} ## steps."
+                    f"A lesson needs a # title, a line 'version: 3', and 1 to {MAX_STEPS} ## steps."
                 )
             lesson.summary = " ".join(filter(None, self.summary))
             for step, texts in zip(lesson.steps, self.texts, strict=True):
@@ -75,28 +90,27 @@ class _Reader:
             raise InputError(f"{self.name}, line {self.number}: {error}") from None
         return lesson
 
-    def _take(self, line: str) -> None:
-        lesson, named, heading = self.lesson, _FIELD.fullmatch(line), _HEADING.fullmatch(line)
-        name, value = named.groups() if named else ("", "")
-        name = name if self.is_literal else name.lower()
-        if line.startswith("# ") and not lesson.title:
-            lesson.title = line[2:].strip()
+    def _take(self, line: Line) -> None:
+        lesson, value = self.lesson, line.value
+        name = line.name if self.is_literal else line.name.lower()
+        is_heading = line.level and line.text[line.level] == " "
+        if line.text.startswith("# ") and not lesson.title and not line.is_code:
+            lesson.title = line.text[2:].strip()
         elif name == "version":
             if value not in (("1",) if self.is_literal else _STEP_FIELDS):
-                version = quoted(value)
-                raise InputError(f"This has format version {version}. Update Tokenwalk to open it.")
+                raise InputError(unknown_version(value))
             lesson.version = value
-        elif heading and (heading[1] == "##" or not self.is_literal):
+        elif is_heading and (line.level == 2 or not self.is_literal):
             if len(lesson.steps) == MAX_STEPS:
                 raise InputError(f"A lesson can have up to {MAX_STEPS} steps.")
-            lesson.steps.append(Step(heading[2].strip(), self.number))
+            lesson.steps.append(Step(value, self.number))
             self.texts.append({"text": []})
             self.growing = "text"
-        elif not lesson.steps and lesson.version == "2" and name in _LESSON_FIELDS:
+        elif not lesson.steps and self.version > 1 and name in _LESSON_FIELDS:
             self._set_lesson(name, value)
         elif not lesson.steps:
-            self.summary.append(line)
-        elif name in _STEP_FIELDS[lesson.version or "1"]:
+            self.summary.append(line.text)
+        elif name in _STEP_FIELDS[str(self.version)]:
             self._set(lesson.steps[-1], name, value)
         else:
             self._add(lesson.steps[-1], line, name)
@@ -111,17 +125,20 @@ class _Reader:
         if name == "open":
             self._open(step, value)
         elif name == "answer":
-            value = value if self.is_literal else value.lower()
-            step.is_written = value == WRITTEN and self.lesson.version == "2"
-            if value not in PROBES and not step.is_written:
-                raise InputError(
-                    f"{quoted(value)} is nothing that can be computed; see docs/lessons.md."
-                )
-            step.probe = "" if step.is_written else value
+            self._answer(step, value)
         elif name == "within":
             step.within = abs(parse_number(value.removesuffix("%"), "within"))
+        elif name == "points":
+            if not 0 <= (points := parse_number(value, "points")) <= MOST_POINTS:
+                raise InputError(f"A question is worth 0 to {MOST_POINTS:,} points.")
+            step.points = points
         elif name == "ask":
             step.question = value
+        elif name == "say":
+            step.say = value
+        elif name == "try":
+            task, _, query = value.partition("|")
+            step.task, step.action = task.strip(), _link(query.strip())
         elif name == "target":
             if not re.fullmatch(r"[\w-]+", value):
                 raise InputError("'target:' takes one word: the name of a part of the page.")
@@ -133,61 +150,96 @@ class _Reader:
         else:
             self.growing = f"why {next(reversed(step.options))}" if name == "why" else name
             self.texts[-1][self.growing] = [value]
-            if not value and self.lesson.version != "2":
+            if not value and self.version == 1:
                 self.growing = "text"
 
     def _open(self, step: Step, value: str) -> None:
         path, _, query = value.partition("?")
-        pairs = parse_qsl(query, keep_blank_values=True)
-        step.path, step.params = path.strip("/"), dict(pairs)
-        if not self.is_literal:
-            step.path, step.params = step.path.lower(), {k.lower(): v for k, v in pairs}
-        if step.path not in self.paths:
+        step.path = path.strip("/") if self.is_literal else path.strip("/").lower()
+        if self.paths is not None and step.path not in self.paths:
             raise InputError(f"There is no page {quoted(path)}.")
-        if problems := read_link(step.params, "").problems:
-            raise InputError(problems[0])
+        step.params = _link(query, self.is_literal)
 
-    def _add(self, step: Step, line: str, name: str) -> None:
-        outcome = _OUTCOME.fullmatch(line)
-        choice = _CHOICE.fullmatch(line) if self.lesson.version == "2" else None
-        if outcome and step.question:
+    def _answer(self, step: Step, value: str) -> None:
+        if self.version == 3 and is_formula(value):
+            step.formula = value
+            _check_formula(value.removesuffix("%").strip())
+            return
+        value = value if self.is_literal else value.lower()
+        step.is_written = value == WRITTEN and self.version > 1
+        if value not in PROBES and not step.is_written:
+            hint = " A number of your own needs 'version: 3'." * is_formula(value)
+            raise InputError(
+                f"{quoted(value)} is nothing that can be computed; see docs/lessons.md.{hint}"
+            )
+        step.probe = "" if step.is_written else value
+
+    def _add(self, step: Step, line: Line, name: str) -> None:
+        in_prose = self.version == 3 and (line.is_code or self.growing in ("reveal", "notes"))
+        may_choose = step.question and not in_prose
+        outcome = _OUTCOME.fullmatch(line.text)
+        choice = _CHOICE.fullmatch(line.text) if self.version > 1 else None
+        if outcome and may_choose:
             step.options[outcome[1] if self.is_literal else outcome[1].lower()] = outcome[2]
-        elif choice and step.question:
-            if len(step.options) == len(ascii_lowercase) or (choice[1].strip() and step.correct):
-                raise InputError("A question has up to 26 choices, and one of them has the [x].")
+        elif choice and may_choose:
+            is_right = bool(choice[1].strip())
+            if len(step.options) == len(ascii_lowercase):
+                raise InputError("A question has up to 26 choices.")
+            if is_right and step.correct and self.version < 3:
+                raise InputError("Only one of them has the [x]. Several need 'version: 3'.")
             key = ascii_lowercase[len(step.options)]
             step.options[key] = choice[2]
-            step.correct = key if choice[1].strip() else step.correct
-        elif self.growing == "text" and step.question and line:
-            fields = _STEP_FIELDS[self.lesson.version or "1"][2:]
-            if name in _STEP_FIELDS["2"] or _CHOICE.fullmatch(line):
-                raise InputError("This line needs 'version: 2' at the top of the file.")
-            known = ", ".join(f"'{field}:'" for field in fields)
+            step.correct += key * is_right
+        elif self.growing == "text" and step.question and line.text:
+            if name in _STEP_FIELDS["3"] or _CHOICE.fullmatch(line.text):
+                needed = 3 if name in _STEP_FIELDS["3"] and name not in _STEP_FIELDS["2"] else 2
+                raise InputError(f"This line needs 'version: {needed}' at the top of the file.")
+            known = ", ".join(f"'{field}:'" for field in _STEP_FIELDS[str(self.version)][2:])
             raise InputError(f"After 'ask:' come only choices, {known}.")
         else:
-            self.texts[-1][self.growing].append(line)
+            self.texts[-1][self.growing].append(line.whole)
 
     def _finish(self, step: Step, texts: dict[str, list[str]]) -> None:
         lesson = self.lesson
-        joined = {name: _joined(lines, lesson.version == "2") for name, lines in texts.items()}
-        step.text, step.reveal, step.notes = (
-            joined.get(x, "") for x in ("text", "reveal", "notes")
+        joined = {name: _joined(lines, self.version) for name, lines in texts.items()}
+        step.text, step.reveal, step.notes, step.then = (
+            joined.get(x, "") for x in ("text", "reveal", "notes", "then")
         )
         step.reasons = {key: joined[f"why {key}"] for key in step.options if f"why {key}" in joined}
-        if step.path is None:
-            raise InputError("This step has no 'open:' line.")
+        if self.paths is not None:
+            _check_step(step, lesson)
         if lesson.model:
             step.params = {"model": lesson.model} | step.params
-        _check_question(step, lesson)
-        if lesson.version == "2":
-            for text in (step.question, *joined.values()):
-                _check_facts(text)
+        for text in (step.question, *joined.values()) if self.version == 2 else ():
+            _check_facts(text)
+        if self.version == 3:
+            for text in (step.question, step.say, *step.options.values(), *joined.values()):
+                markdown.blocks(text, _check_facts)
 
 
-def _joined(lines: list[str], keeps_paragraphs: bool) -> str:
-    """An empty line ends a paragraph. Paragraphs are separated by one line break."""
-    pieces = " ".join(line or "\n" for line in lines).split("\n")
-    return ("\n" if keeps_paragraphs else " ").join(filter(None, map(str.strip, pieces)))
+def _link(query: str, keeps_case: bool = False) -> Params:
+    pairs = parse_qsl(query, keep_blank_values=True)
+    params = {name if keeps_case else name.lower(): value for name, value in pairs}
+    if problems := read_link(params, "").problems:
+        raise InputError(problems[0])
+    return params
+
+
+def _joined(lines: list[str], version: int) -> str:
+    """Version 1 has one paragraph, version 2 a line for each, and version 3 is Markdown."""
+    if version == 3:
+        return "\n".join(lines).strip("\n")
+    pieces = " ".join(line.strip() or "\n" for line in lines).split("\n")
+    return ("\n" if version == 2 else " ").join(filter(None, map(str.strip, pieces)))
+
+
+def _check_formula(formula: str) -> None:
+    """The real values are not known yet. These differ from each other, as those usually do."""
+    names = names_in(formula)
+    for name in names:
+        if name not in NUMBERS and (name not in PROBES or PROBES[name].kind != "number"):
+            raise InputError(f"{quoted(f'{{{name}}}')} is no number; docs/lessons.md has the list.")
+    evaluate(formula, lambda name: 2 + 1 / (1 + names.index(name)))
 
 
 def _one_of(name: str, value: str, *allowed: str) -> str:
@@ -196,12 +248,16 @@ def _one_of(name: str, value: str, *allowed: str) -> str:
     return value.lower()
 
 
-def _check_question(step: Step, lesson: Lesson) -> None:
-    ways = bool(step.probe) + bool(step.correct) + step.is_written
+def _check_step(step: Step, lesson: Lesson) -> None:
+    if step.path is None:
+        raise InputError("This step has no 'open:' line.")
+    if bool(step.task) != bool(step.action):
+        raise InputError("Write 'try:' as: the button's text | name=value")
+    ways = step.is_computed + bool(step.correct) + step.is_written
     if ways != bool(step.question):
-        other = " (or one choice marked [x])" if lesson.version == "2" else ""
+        other = " (or one choice marked [x])" if lesson.version != "1" else ""
         raise InputError(f"A step needs both 'ask:' and 'answer:'{other}, or neither.")
-    if lesson.hides_marks and step.probe:
+    if lesson.hides_marks and step.is_computed:
         raise InputError("With 'marks: hidden', a question has a choice marked [x], or is written.")
     outcomes = PROBES[step.probe].outcomes if step.probe else ()
     if not step.correct and set(step.options) != set(outcomes):

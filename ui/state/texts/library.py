@@ -23,10 +23,17 @@ class Library:
     @cached_property
     def released(self) -> dict[str, Lesson]:
         """Built-in lessons that have changed since. Answers to them are still opened and marked."""
-        return {
+        found = {
             RELEASED + file.stem: parse_lesson(read_file(file), file.name, self.paths)
             for file in files_in(BUILT_IN / "released")
         }
+        for lesson in found.values():
+            if RELEASED + lesson.next in found:
+                lesson.next = RELEASED + lesson.next
+        return found
+
+    def named(self, name: str) -> Lesson | None:
+        return self.lessons.get(name) or self.released.get(name)
 
     @property
     def problems(self) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ export function showProgress(screen) {
   }
   const [outline] = all(screen, (has, tag) => tag === "section" && / course$/.test(has.class))
   if (outline) course(outline, screen)
+  ofClass(screen, "start-course").forEach(wayIn)
   for (const [, has] of all(screen, (x) => x["data-sheet"] && / sheet$/.test(x.class))) {
     const { nDone, done, lesson } = progressOf(has["data-sheet"])
     const start = `You have done ${nDone} of the ${done.length} steps of `
@@ -93,11 +94,7 @@ function course(outline, screen) {
   const rows = ofClass(outline, "chapter")
   const chapters = rows.map(([, has]) => progressOf(has["data-sheet"]))
   const [first, last] = [chapters[0], chapters.at(-1)]
-  const furthest = Math.max(
-    0,
-    chapters.findLastIndex((each) => each.isBegun),
-  )
-  const next = [...chapters.slice(furthest), ...chapters].find((each) => !each.isFinished)
+  const next = nextChapter(chapters)
   chapters.forEach((each, at) => {
     const isQuiz = each.lesson.compare || each.name === last.lesson.compare
     const tick = each.isFinished ? "✓" : ""
@@ -109,7 +106,7 @@ function course(outline, screen) {
   relabel(
     ofClass(outline, "onward")[0],
     next ? "Continue" : "Read it again",
-    (next ?? first).resume,
+    (next ?? required(chapters)[0]).resume,
   )
   const steps = chapters.reduce((sum, each) => sum + each.done.length, 0)
   const finding = ofClass(screen, "finding")[0]
@@ -119,6 +116,22 @@ function course(outline, screen) {
     const start = `You have done ${done} of the course's ${steps} short steps. Next is `
     finding[2] = [["p", {}, [start, title, "."]]]
   }
+}
+
+/** As in pages/lessons/course.py. */
+const required = (chapters) => chapters.slice(chapters[0].lesson.hidesMarks ? 1 : 0)
+
+function nextChapter(chapters) {
+  const furthest = chapters.findLastIndex((each) => each.isBegun)
+  const order = [...(furthest < 0 ? [] : chapters.slice(furthest)), ...required(chapters)]
+  return order.find((each) => !each.isFinished)
+}
+
+/** The front page's button. */
+function wayIn(button) {
+  const chapters = catalogue.course.map(progressOf)
+  const next = nextChapter(chapters) ?? required(chapters)[0]
+  if (chapters.some((each) => each.isBegun)) relabel(button, "Continue the course", next.resume)
 }
 
 const strong = (text, colour = "ink") => ["strong", { class: colour }, [text]]
