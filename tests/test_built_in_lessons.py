@@ -64,10 +64,11 @@ TRUTHS = {
 TERMS = re.split(
     ", ",
     "prompt, token, probability, forward pass, embedding, layer, attention, feed-forward network,"
-    " weights, training, vocabulary, tokenizer, cosine similarity, query, key, value, head,"
-    " projection, dot product, position, RoPE, causal mask, attention weights, neuron, gate,"
+    " weights, training, transformer, vocabulary, tokenizer, cosine similarity, query, key, value,"
+    " head, projection, dot product, KV head, RoPE, causal mask, attention weights, neuron,"
     " activation, logit lens, residual stream, unembedding, logits, sampler, seed, temperature,"
-    " greedy decoding, top-k, top-p, stop token, prefill, decode, KV cache, time to first token",
+    " greedy decoding, top-k, top-p, loss, hallucination, chat template, stop token, prefill,"
+    " decode, KV cache, time to first token, GPU",
 )
 
 
@@ -119,9 +120,16 @@ def test_every_step_opens_and_is_marked(screens, short_measurements, name, model
     for step in lesson.steps:
         check_card(screen, step)
         assert bool(screen.all("asking")) == (bool(step.question) and not step.shows_page)
+        if step.question and lesson.hides_marks:
+            screen = screen.click(step.options[step.correct])
+            continue
         if step.question:
             screen = answered(screen, step, model)
             check_card(screen, step)
+        if step.task:
+            assert not screen.all("then"), step.title
+            check_card(screen := screen.click(step.task), step)
+            assert screen.all("then"), step.title
         screen = onward(screen)
     assert screen.params["lesson"] == (lesson.next or name)
     assert lesson.next or f"done {len(lesson.steps)} of the {len(lesson.steps)}" in screen.finding
@@ -129,13 +137,16 @@ def test_every_step_opens_and_is_marked(screens, short_measurements, name, model
 
 @pytest.mark.slow
 def test_the_first_quiz_reveals_nothing_and_the_last_shows_the_gain(screens):
-    screen = screens("lessons").click("Start the course")
+    screen = screens("").click("Start the course")
+    assert screen.params["lesson"] == COURSE[1]
+    screen = screen.click("Take a quiz first")
     for index, step in FIRST.questions.items():
         assert not [n for n in words(screen).descendants() if n.attributes.get("class") == "option"]
         wrong = next(key for key in step.options if key != step.correct)
         screen = screen.click(step.options[step.correct if index < 2 else wrong])
     assert "You got 2 of 9 right" in words(screen).text
-    assert screens("lessons", screen.personal).click("Continue").params["lesson"] == COURSE[1]
+    for path, button in {"lessons": "Continue", "": "Continue the course"}.items():
+        assert screens(path, screen.personal).click(button).params["lesson"] == COURSE[1]
     for index, step in LAST.questions.items():
         link = {"lesson": COURSE[-1], "given_for": index, "given": step.correct}
         screen = screens("glossary", screen.personal, **link)
@@ -144,11 +155,10 @@ def test_the_first_quiz_reveals_nothing_and_the_last_shows_the_gain(screens):
     )
 
 
-def test_both_quizzes_ask_the_same_and_every_wrong_choice_is_explained():
-    def asked(lesson):
-        return [(x.question, x.options, x.correct) for x in lesson.questions.values()]
-
-    assert (asked(FIRST), len(asked(FIRST)), len(COURSE)) == (asked(LAST), 9, 11)
+def test_the_last_quiz_asks_new_cases_and_every_wrong_choice_elsewhere_is_explained():
+    first, last = ({x.question for x in quiz.questions.values()} for quiz in (FIRST, LAST))
+    assert (len(first), len(last), first & last, LAST.hides_marks) == (9, 9, set(), True)
+    assert all(any(step.task for step in LESSONS[name].steps) for name in COURSE[1:-1])
     for lesson in (x for x in LESSONS.values() if not x.hides_marks):
         assert all(x.reasons.keys() == x.options.keys() for x in lesson.steps if x.correct)
 
@@ -157,7 +167,8 @@ def test_both_quizzes_ask_the_same_and_every_wrong_choice_is_explained():
 def test_the_course_explains_a_term_in_the_step_that_first_uses_it(term):
     steps = [step for name in COURSE[1:] for step in LESSONS[name].steps]
     texts = (
-        " ".join([x.text, x.question, *x.options.values(), *x.reasons.values()]) for x in steps
+        " ".join([x.text, x.then, x.question, *x.options.values(), *x.reasons.values()])
+        for x in steps
     )
     first = next(text for text in texts if re.search(rf"(?i)\b{term}s?\b", text))
     assert re.search(rf"(?i)\b{term}", " ".join(re.findall(r"\*\*(.+?)\*\*", first))), first

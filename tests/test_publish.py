@@ -113,6 +113,7 @@ def test_every_page_opens_by_its_path_with_the_live_apps_text(static, tiny_app, 
 @pytest.mark.large
 def test_the_course_reads_as_in_the_live_app_and_keeps_its_marks(static, tiny_app):
     tabs = [tab.open("lessons").click("Start the course") for tab in (static, tiny_app)]
+    tabs = [tab.click("Take a quiz first") for tab in tabs]
     for name in COURSE:
         for at, step in enumerate(LESSONS[name].steps):
             assert (static.params["lesson"], static.params["lesson_step"]) == (name, str(at))

@@ -21,8 +21,8 @@ from viz.numbers import fixed, percent, plural
 CAPTIONS = {
     "dot": "To find which tokens matter, compare each query with each key. A large dot product"
     " means a good match.",
-    "scale": "A sum of many products is large, and softmax would then give almost everything to"
-    " one token. Dividing prevents that.",
+    "scale": "A sum of many products is large even by chance, and softmax would follow that chance."
+    " Dividing prevents it.",
     "mask": "A token must predict what comes next without seeing it. So the scores of later tokens"
     " are set to −∞.",
     "softmax": "Scores can have any size and sign. Softmax turns each row into positive weights"

@@ -24,7 +24,8 @@ def show(visit: Visit) -> Slide:
         figure.layout.xaxis.range = [0, 1.6 * reach]
         figure.layout.xaxis.title.text = "probability"
         chart = w.chart(figure, f"Likeliest next tokens: {title}")
-        return w.target(name, w.stack(w.heading(title), w.note(meaning), chart))
+        lit = "absent linear" if name == "whole" else name  # the two are compared with it
+        return w.target(lit, w.stack(w.heading(title), w.note(meaning), chart))
 
     whole, absent, linear = (
         next(percent(c.probability) for c in best if c.token == favourite.token)

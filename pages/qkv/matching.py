@@ -78,4 +78,7 @@ def picture(visit: Visit) -> Node:
         w.heading("Every head searches by itself", "share read from each token"),
         w.chart(figure, "The share that each head reads from each token", "head"),
     )
-    return el("div.stack.qkv-match", w.columns("1fr 1fr", left, w.target("heads", right)))
+    return el(
+        "div.stack.qkv-match",
+        w.columns("1fr 1fr", w.target("match", left), w.target("heads", right)),
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inference import Run
 from inference.analyses.outline import Outline
 from inference.base.arrays import window
 from ui.components.settings_menu import settings_menu
@@ -30,7 +31,17 @@ def plain_prompt(visit: Visit) -> Node:
         for at, token in enumerate(visit.tokens[start : start + SHOWN], start)
     ]
     text = el("div.bar.plain", el("p", "…" * bool(start), pieces, dir="auto"))
-    return el("section.prompt", text, aria_label="Prompt")
+    return el("section.prompt", text, aria_label="Prompt", data_built_in=_is_built_in(visit.run))
+
+
+def no_prompt(visit: Visit) -> Node:
+    return el("div.prompt", data_built_in=_is_built_in(visit.run))
+
+
+def _is_built_in(run: Run) -> bool:
+    """Such a text is no loss when another replaces it."""
+    text = run.messages[-1].content if run.messages else run.prompt
+    return len(run.messages) < 2 and any(text == e.text for e in EXAMPLES)
 
 
 def prompt_bar(visit: Visit, known: Outline | None, refused: bool) -> Node:
@@ -79,7 +90,7 @@ def prompt_bar(visit: Visit, known: Outline | None, refused: bool) -> Node:
             data_keys="u",
         ),
         aria_label="Prompt and tokens",
-        data_built_in=len(run.messages) < 2 and any(text == e.text for e in EXAMPLES),
+        data_built_in=_is_built_in(run),
     )
 
 

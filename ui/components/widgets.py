@@ -76,10 +76,11 @@ def spotlight(name: str, within: str, dims: bool = False) -> Node | None:
     if not re.fullmatch(r"[\w-]+", name):
         return None
     lit = f'[data-part~="{name}"]'
-    # Beside the part and beside all that holds it. A drawing's pieces overlap, so they stay.
+    # Beside the part and beside all that holds it. In a drawing, a wide outline veils the rest.
     holders = f":is(.picture, .picture *):not(svg, svg *, {lit}, {lit} *):has({lit})"
     rest = f"{within} {holders} > :not({lit}, :has({lit}), :hover, :focus-within)"
-    dimmed = f"{rest}{{filter:var(--dimmed)}}" * dims
+    veil = "outline:1500px solid var(--veil);stroke:var(--generated);stroke-width:2.5px;rx:8px"
+    dimmed = f"{rest}{{filter:var(--dimmed)}}{within} rect{lit}{{{veil}}}" * dims
     return el("style", f"{within} {lit}{{{rule}}}{dimmed}")
 
 

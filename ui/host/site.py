@@ -14,7 +14,7 @@ from ui.classroom.invitation_card import invitation_card
 from ui.components import shell
 from ui.components.notices import banners, refusal
 from ui.components.placeholders import part, progress
-from ui.components.prompt_bar import plain_prompt, prompt_bar
+from ui.components.prompt_bar import no_prompt, plain_prompt, prompt_bar
 from ui.components.widgets import message, pill
 from ui.export import fold as export
 from ui.guides.card import guide_card
@@ -233,7 +233,7 @@ class Site:
         card: Node | None = None,
         in_lesson: bool = False,
     ) -> Node:
-        bar = prompt_bar(visit, known, refused) if page.uses_run or refused else el("div.no-prompt")
+        bar = prompt_bar(visit, known, refused) if page.uses_run or refused else no_prompt(visit)
         if card and known and page.uses_run:
             bar = plain_prompt(visit)
         title = el("h1", page.question), shell.pickers(visit, page.pickers) if known else None

@@ -116,7 +116,7 @@ export function announce(chart, parts) {
   chart
     .closest("main")
     .querySelector("p.live")
-    .replaceChildren(...pieces)
+    ?.replaceChildren(...pieces) // a lesson may put its own sentence there
 }
 
 export function clipped(text, most) {

@@ -14,7 +14,14 @@ from inference import InputError
 from inference.base.errors import quoted
 from viz.markup import Child, Node, el
 
-LONGEST_MATHS = {
+LONGEST_MATHS = 2000  # characters
+# With these options, "$2 an hour and $3 a day" is no maths.
+_PARSER = (
+    MarkdownIt("zero", {"maxNesting": 12})
+    .enable(["list", "fence", "blockquote", "table", "backticks", "emphasis", "escape", "newline"])
+    .use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False)
+)
+_MATHS = {
     *("math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mfrac", "msqrt", "mroot", "msub"),
     *("msup", "msubsup", "munder", "mover", "munderover", "mtable", "mtr", "mtd", "mstyle"),
 }
