@@ -85,7 +85,7 @@ def test_answers_to_a_file_that_is_now_read_better_keep_their_lesson():
 @pytest.mark.parametrize(
     ("text", "old", "new", "message"),
     [
-        (LESSON, "version: 1", "version: 3", "line 2: This has format version"),
+        (LESSON, "version: 1", "version: 4", "line 2: This has format version"),
         (LESSON, "version: 1", "", "line 1: A lesson needs"),
         (LESSON, "/tokens", "https://example.com/x", "line 6: There is no page"),
         (LESSON, "token_count", "__import__('os')", "line 9: .* nothing that can be computed"),

@@ -167,7 +167,8 @@ def test_the_teacher_reads_a_written_answer_whole_and_gives_it_points(screens):
     assert (points(screen), screen.all("written")[0].children[1].text) == ([5, 10, 1], essay)
     field = next(x for x in screen.nodes if x.attributes.get("name") == "points")
     which = json.loads(field.attributes["data-also"])["params"]
-    assert points(given := screen.follow(which | {"points": "2.5"})) == [7.5, 10, 0]
+    given = screen.follow(which | {"points": "2.5"})
+    assert points(given) == [7.5, 10, 0]
     refused = given.follow(which | {"points": "5"})
     assert (points(refused), "0 to 4 points" in refused.messages[0]) == ([7.5, 10, 0], True)
 

@@ -126,7 +126,11 @@ def test_the_course_reads_as_in_the_live_app_and_keeps_its_marks(static, tiny_ap
                     continue
                 assert static.text(".lesson .words") == tiny_app.text(".lesson .words"), (name, at)
             for tab in tabs:
-                tab.page.locator(".lesson .onward").click()
+                if step.task:
+                    tab.click(step.task)
+            assert step.path in MEASURED or shown(static) == shown(tiny_app), (name, at)
+            for tab in tabs:
+                tab.page.locator(".lesson .steps .onward").click()
                 tab.settled()
     for tab in tabs:
         tab.open("lessons")

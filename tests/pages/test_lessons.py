@@ -186,7 +186,7 @@ def test_a_stray_file_in_the_folder_is_named_on_the_page(bench, tmp_path):
 def test_the_lessons_page_opens_on_the_course(screens):
     screen = screens("lessons")
     assert len(screen.all("chapter")) + len(screen.all("offer")) == len(LESSONS)
-    assert screen.click("Start the course").params["lesson"] == "course"
+    assert screen.click("Start the course").params["lesson"] == "course-1-model"
 
 
 def test_the_tour_by_keyboard(app):

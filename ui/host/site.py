@@ -215,7 +215,12 @@ class Site:
         )
         tries = [_tabs(page, visit), el("b", "Try") if any(slide.tries) else None, slide.tries]
         reopen = el("button.pill.show-guide", visit.label("open"), data_do="guides")
-        more = el("details.more", el("summary", "More controls"), el("div.tries", tries))
+        more = el(
+            "details.more",
+            el("summary", "More controls"),
+            el("div.tries", tries),
+            open=visit.read(PRESENT),
+        )
         return [
             None if lesson else marked(el("p.lede", slide.lede)),
             el("div.stage-row", picture, marked(card) if card and not is_asking else None),
