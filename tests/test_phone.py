@@ -22,10 +22,13 @@ def phone(browser, tiny_server):
 
 def faults(tab):
     card = tab.page.locator(".guide-card")
-    lit = tab.page.locator(f"[data-part~={card.get_attribute('data-target')}]:visible").first
-    part, words, footer = (x.bounding_box() for x in (lit, card, tab.page.locator("footer")))
+    lit = tab.page.locator(f"[data-part~={card.get_attribute('data-target')}]:visible").all()
+    part = min((x.bounding_box() for x in lit), key=lambda box: box["y"])
+    words, footer = (x.bounding_box() for x in (card, tab.page.locator("footer")))
+    is_above = 0 <= part["y"] <= words["y"] - min(part["height"], ENOUGH)
+    is_below = words["y"] + words["height"] <= part["y"] <= footer["y"] - part["height"]
     seen = {
-        "part": 0 <= part["y"] <= words["y"] - min(part["height"], ENOUGH),
+        "part": is_above or (is_below and words["y"] >= 0),
         "part, sideways": -1 <= part["x"] <= 390 - min(part["width"], ENOUGH),
         "card": words["y"] + words["height"] <= footer["y"] + 1,
     }

@@ -17,7 +17,7 @@ __all__ = ["APP_FOLDER", "InputError", "Model", "Walk", "load", "load_arrays", "
 
 _CORE = {  # with the modules that are loaded along with each
     "inference": [f"analyses.{name}" for name in ("attention", "heads", "logits", "residual")],
-    "viz": ["atlas", "charts"],
+    "viz": ["charts"],
 }
 
 sys.meta_path.insert(0, Finder())

@@ -12,10 +12,10 @@ pytestmark = pytest.mark.slow
 
 def test_the_ladder_counts_the_kernels_that_the_timeline_shows(screens, tiny):
     ladder = screens("kernels", model=tiny, view="ladder")
-    shown = numbers(ladder.all("picture")[0].text)
+    shown = [numbers(x.text) for x in ladder.nodes if x.tag == "td"]
     for rung in ("plain", "fused"):
         step = screens("kernels", model=tiny, zoom="step", rung=rung)
-        assert numbers(step.finding)[0] in shown
+        assert numbers(step.finding)[:1] in shown
     assert "calculated" in ladder.all("picture")[0].text.lower()
 
 

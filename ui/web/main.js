@@ -9,7 +9,7 @@ import { listenToKeys } from "./keys.js"
 import { accept, connect, settle, state } from "./navigation.js"
 import { keepFresh } from "./refresh.js"
 import { offerReplacedText } from "./replaced_text.js"
-import { bringIntoView } from "./scrolling.js"
+import { showCardTarget, bringIntoView } from "./scrolling.js"
 import { local } from "./storage.js"
 import { dismissDialogs, explainUnknownPage } from "./streamlit.js"
 import { explainTerms } from "./terms.js"
@@ -54,6 +54,7 @@ export async function show(reply) {
   refreshFields()
   bringIntoView(root, reply.page)
   await drawCharts(root).catch(reportError) // one chart's fault must not hold up the whole page
+  showCardTarget(root) // a live chart has only now got its size
   settle(reply, replayClicks)
 }
 

@@ -25,7 +25,7 @@ export function bringIntoView(root, page) {
 }
 
 /** On a phone, each card of a guide or lesson scrolls the part that it explains to above itself. */
-function showCardTarget(root) {
+export function showCardTarget(root) {
   const card = root.querySelector(".stage-row > :is(.guide-card, .lesson:not(.asking))")
   if (!card?.offsetParent || getComputedStyle(card).position !== "sticky") {
     shownStep = ""
@@ -37,7 +37,8 @@ function showCardTarget(root) {
   const counter = card.querySelector(".counter").textContent
   const { view = "", step: stage = "" } = state.params
   const isDone = Boolean(card.querySelector(".then"))
-  const step = [shownPage, counter, view, stage, isDone, Boolean(target)].join() // it may be late
+  const isDrawn = Boolean(target && root.querySelector(".picture .main-svg")) // either may be late
+  const step = [shownPage, counter, view, stage, isDone, Boolean(target), isDrawn].join()
   if (step === shownStep) return
   // A visitor who has just come to a page should see its title too, where there is room.
   const keepsTitle = target && card.matches(".guide-card") && !shownStep.startsWith(`${shownPage},`)
