@@ -92,7 +92,7 @@ def _setting(visit: Visit, case: Case, gain: Gain, earlier: tuple[str, ...]) -> 
     )
     default = "on by default" if setting.on_by_default else "off by default"
     return el(
-        "section.setting",
+        "section.server-setting",
         w.heading(f"{setting.title}: {times(gain.factor)}", [f"{default} · ", link]),
         el(
             "dl",
@@ -109,4 +109,6 @@ def _commands(service: Service) -> Node:
         (el("dt", server), el("dd", el("code", command)))
         for server, command in benchmark_commands(service).items()
     ]
-    return el("section.setting", w.heading("Measure this workload on your server"), el("dl", lines))
+    return el(
+        "section.server-setting", w.heading("Measure this workload on your server"), el("dl", lines)
+    )
