@@ -56,7 +56,6 @@ def _inside(visit: Visit) -> Slide:
             ),
             w.pill("Find the neuron behind the next token", go(find=1)) if is_dense else None,
             w.unfold("Work one neuron out", "numbers"),
-            None if found.experts else w.unfold("Show the code", "code"),
         ],
         _facts(visit, found, index),
     )

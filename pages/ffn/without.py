@@ -41,6 +41,6 @@ def show(visit: Visit) -> Slide:
             (" Without the FFNs it gets ", w.strong(absent, "ffn")),
             (f", and with no {parts} ", w.strong(linear, "ffn"), "."),
         ),
-        [w.unfold("Show the code", "code")],
+        [],
         {"favourite": name, "whole": whole, "absent": absent, "linear_share": linear},
     )

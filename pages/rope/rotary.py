@@ -100,13 +100,8 @@ def show(visit: Visit) -> Slide:
         "fastest": f"{float(f'{np.degrees(turn.frequencies[0]):.2g}'):g}°",
     }
     picture = w.live("rope", data, "Query and key pairs as arrows, and their scores")
-    tries = [
-        w.pill("Shift all tokens by 100", go(shift=100, gap=None)),
-        w.pill("Move the query by 10", go(shift=None, gap=10)),
-        w.pill("Reset both", go(shift=None, gap=None)),
-    ]
     return Slide(
-        lede, w.columns("204px 1fr", _controls(visit, pair), picture), el("p.live"), tries, facts
+        lede, w.columns("204px 1fr", _controls(visit, pair), picture), el("p.live"), [], facts
     )
 
 

@@ -28,6 +28,7 @@ PAGE = Page(
         ),
     ],
     options=OPTIONS,
+    uses_run=False,
     views=[
         View("schedule", "The schedule", passes.show),
         View("memory", "Compare memory", memory.show),

@@ -12,11 +12,11 @@ const STYLE = `.tokenwalk.saved { position: absolute; height: auto; transform: n
 /** @param {HTMLElement} root */
 export async function saveView(root) {
   const fonts = await fontsInUse()
+  const sheets = [...document.styleSheets].filter((sheet) => !root.contains(sheet.ownerNode))
+  const styles = await Promise.all(sheets.map(sourceOf))
   const copy = document.body.appendChild(copyOf(root))
   const size = { width: copy.offsetWidth, height: copy.offsetHeight }
-  const rules = [...document.styleSheets].flatMap((sheet) => [...sheet.cssRules])
-  const styles = rules.filter((rule) => !(rule instanceof CSSFontFaceRule)).map((x) => x.cssText)
-  copy.prepend(make("style", {}, [fonts, ...styles].join("\n")))
+  copy.prepend(make("style", {}, [...styles, fonts].join("\n")))
   const body = new XMLSerializer().serializeToString(copy)
   copy.remove()
   // The styles ask for the window's width, so the drawing must be as wide as that.
@@ -26,6 +26,12 @@ export async function saveView(root) {
     data-theme="${theme}"><foreignObject width="100%" height="100%">${body}</foreignObject></svg>`
   const name = root.querySelector("h1").textContent.replace(/[^\p{L}\p{N}]+/gu, " ")
   save(`${name.trim().replaceAll(" ", "-")}.png`, await pngOf(svg, size), "image/png")
+}
+
+/** The browser's own text of a rule loses a shorthand that holds a variable, so that is the last resort. */
+async function sourceOf(sheet) {
+  const written = sheet.href ? await (await fetch(sheet.href)).text() : sheet.ownerNode.textContent
+  return written || [...sheet.cssRules].map((rule) => rule.cssText).join("\n")
 }
 
 function copyOf(root) {
@@ -49,11 +55,12 @@ function copyOf(root) {
   return copy
 }
 
-/** A list's choice and a box's scrolling are no attributes, so a copy would lose them. */
+/** A choice, a typed text and a box's scrolling are no attributes, so a copy would lose them. */
 function keepChoices(picture, drawn) {
   const copies = drawn.querySelectorAll("*")
   picture.querySelectorAll("*").forEach((original, i) => {
     if (original.selected) copies[i].setAttribute("selected", "")
+    if (original.matches("textarea")) copies[i].textContent = original.value
     if (!original.scrollTop && !original.scrollLeft) return
     const shift = `${-original.scrollLeft}px ${-original.scrollTop}px`
     for (const child of copies[i].children) child.style.translate = shift
