@@ -106,7 +106,7 @@ def languages(names: Mapping[str, str], chosen: str) -> Node:
         )
         for code, name in names.items()
     ]
-    return dropdown("Language", "The language of lessons and guides", choices)
+    return dropdown(chosen.partition("-")[0].upper(), "Language of the lessons and guides", choices)
 
 
 def footer(menu: Menu, page: Page, visit: Visit, in_lesson: bool) -> Node:

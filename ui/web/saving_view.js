@@ -6,6 +6,7 @@ import { fontsInUse, pngOf, save } from "./saving.js"
 const MARGIN = 24 // pixels
 const STYLE = `.tokenwalk.saved { position: absolute; height: auto; transform: none; padding: ${MARGIN}px }
   .saved :is(main, .screen) { padding: 0; overflow: visible }
+  .saved .stage-row { height: auto }
   .saved .savers { display: none }
   .saved * { animation: none !important }`
 
