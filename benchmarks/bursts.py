@@ -16,7 +16,7 @@ from benchmarks import batch
 from benchmarks.common import CpuShares, machine, parser_with_device
 from benchmarks.load import CODE, Visitor, connected
 from inference.engine import Engine
-from tests.driving import Server
+from tests.driving import AS_ON_A_MAC, Server
 
 SPREAD, TOKENS = 2, 60  # seconds, and tokens to generate
 SAME = {
@@ -110,7 +110,9 @@ def main():
     device, count = arguments.device, arguments.visitors
     print(f"{machine(device)}\n{count} visitors within {SPREAD} s")
     alone = batch_seconds(device, count)
-    with Server("--device", device, "--host", "127.0.0.1", "--join-code", CODE) as server:
+    with Server(
+        "--device", device, "--host", "127.0.0.1", "--join-code", CODE, command=AS_ON_A_MAC
+    ) as server:
         asyncio.run(bursts(server.wait_for_engine(), count, alone))
         schema = {"schema": large_schema(), "until": "1"}
         asyncio.run(beside(server, "A large schema", "sampler", schema))

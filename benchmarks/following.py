@@ -11,14 +11,17 @@ import json
 import random
 import time
 from contextlib import AsyncExitStack
+from itertools import groupby
 
 import numpy as np
 from websockets.asyncio.client import connect
 
 from benchmarks.common import CpuShares, machine, parser_with_device
 from benchmarks.load import CODE, Visitor, connected
-from tests.driving import Server
+from pages import PAGES as ALL_PAGES
+from tests.driving import AS_ON_A_MAC, Server
 from tests.rooms import cookies_from
+from ui.state.texts.lesson_files import load_lessons
 
 TEACHER = "LOAD-TEACHER"
 PAGES = ("tokens", "embeddings", "qkv", "attention", "ffn", "residual", "logits", "sampler")
@@ -27,7 +30,7 @@ PAGES = ("tokens", "embeddings", "qkv", "attention", "ffn", "residual", "logits"
 class Student:
     def __init__(self, port, cookies, line, visitor):
         self.port, self.cookies, self.line, self.visitor = port, cookies, line, visitor
-        self.news, self.was_shared = {}, True
+        self.news, self.personal, self.was_shared = {}, {}, True
 
     async def ask(self, do, **fields):
         await self.line.send(json.dumps({"do": do, **fields}))
@@ -41,18 +44,23 @@ class Student:
 
     async def follow(self, page, start):
         await self.hears(lambda news: (news.get("lead") or {}).get("page") == page)
-        if not (body := await self.shared_screen()):
+        layout = ""
+        if "lesson" in self.news["lead"]["params"]:  # their card is their own
+            own = json.loads(await self.fetch("POST", body=json.dumps(self.personal)))
+            layout, self.personal = own["layout"], own["personal"]
+        if not (body := await self.fetch("GET", layout)):
             self.visitor.page, self.visitor.params = page, self.news["lead"]["params"]
             await self.visitor.complete()
         self.was_shared &= bool(body)
         seconds = time.perf_counter() - start
         return seconds, body
 
-    async def shared_screen(self):
+    async def fetch(self, method, layout="", body=""):
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
         writer.write(
-            f"GET /tokenwalk-lead HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\nConnection: close\r\n"
-            f"Accept-Encoding: gzip\r\nCookie: {self.cookies}\r\n\r\n".encode()
+            f"{method} /tokenwalk-lead?layout={layout} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
+            f"Connection: close\r\nAccept-Encoding: gzip\r\nCookie: {self.cookies}\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
         )
         response = await reader.read()
         writer.close()
@@ -72,7 +80,18 @@ def show(name, seconds):
     print(f"  {name:<38}median {median:.2f} s, 95% within {p95:.2f} s, worst {worst:.2f} s")
 
 
-async def lecture(server, count):
+def views(in_lesson):
+    """In a lesson, each step is on another page than the one before."""
+    if not in_lesson:
+        return [(page, {"prompt": f"On the {page}"}) for page in PAGES]
+    steps = load_lessons(None, set(ALL_PAGES))["tour"].steps
+    lesson = [
+        (x.path, x.params | {"lesson": "tour", "lesson_step": str(i)}) for i, x in enumerate(steps)
+    ]
+    return [next(same) for _, same in groupby(lesson, key=lambda view: view[0])]
+
+
+async def lecture(server, count, in_lesson):
     async with AsyncExitStack() as stack:
 
         async def join(query):
@@ -85,8 +104,8 @@ async def lecture(server, count):
         teacher = await join(f"teacher={TEACHER}")
         students, moves = [await join(f"join={CODE}") for _ in range(count)], []
         with CpuShares(server) as shares:
-            for page in PAGES:
-                teacher.visitor.page, teacher.visitor.params = page, {"prompt": f"On the {page}"}
+            for page, params in views(in_lesson):
+                teacher.visitor.page, teacher.visitor.params = page, params
                 await teacher.visitor.complete()
                 start, view = time.perf_counter(), {"page": page, "params": teacher.visitor.params}
                 leading = teacher.ask("lead", lead="one", **view)
@@ -108,11 +127,14 @@ async def lecture(server, count):
 def main():
     parser = parser_with_device(__doc__)
     parser.add_argument("--students", type=int, default=300)
+    parser.add_argument("--lesson", action="store_true", help="lead through the tour")
     arguments = parser.parse_args()
     print(machine(arguments.device))
     codes = ("--join-code", CODE, "--teacher-code", TEACHER)
-    with Server("--device", arguments.device, "--host", "127.0.0.1", *codes) as server:
-        asyncio.run(lecture(server.wait_for_engine(), arguments.students))
+    with Server(
+        "--device", arguments.device, "--host", "127.0.0.1", *codes, command=AS_ON_A_MAC
+    ) as server:
+        asyncio.run(lecture(server.wait_for_engine(), arguments.students, arguments.lesson))
     assert "Traceback" not in server.output, server.output
 
 

@@ -22,7 +22,7 @@ from websockets.exceptions import WebSocketException
 
 from benchmarks.common import CpuShares, machine, parser_with_device
 from pages import PAGES
-from tests.driving import Server
+from tests.driving import AS_ON_A_MAC, Server
 
 CODE = "LOAD-TEST"
 GIVE_UP = 60  # seconds
@@ -160,7 +160,9 @@ def main():
     arguments = parser.parse_args()
     device = arguments.device
     print(machine(device))
-    with Server("--device", device, "--host", "127.0.0.1", "--join-code", CODE) as server:
+    with Server(
+        "--device", device, "--host", "127.0.0.1", "--join-code", CODE, command=AS_ON_A_MAC
+    ) as server:
         for visitors in arguments.visitors:
             asyncio.run(open_every_page(server.wait_for_engine().port))
             asyncio.run(run_class(server, visitors, arguments.minutes))

@@ -23,6 +23,11 @@ SERVE = (sys.executable, "-m", "tokenwalk", "serve", "--no-browser", "--port")
 ROOM = "classroom.test"  # loopback to the browser, but no secure context as 127.0.0.1 is
 IS_READY = "() => document.querySelector('.tokenwalk[data-state=ready]')?.checkVisibility()"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_FROM_256 = (
+    "import resource as r, sys; n = r.RLIMIT_NOFILE; r.setrlimit(n, (256, r.getrlimit(n)[1]));"
+    "from tokenwalk.cli import main; sys.exit(main())"
+)
+AS_ON_A_MAC = (sys.executable, "-c", _FROM_256, "serve", "--no-browser", "--port")  # open files
 
 
 def until(condition, seconds=90):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from inference import Edits, Run, Sampling, Workbench
+from inference.base import progress
 from inference.decoding import grammar
 from inference.decoding.generation import generate
 from inference.engine import scheduler as scheduling
@@ -183,3 +184,22 @@ def test_cancelled_work_stops_and_whoever_shared_it_goes_on(room, roomy, open_ru
     assert results["leaves"] == "cancelled"
     assert results["stays"].allclose(open_run(roomy, run.prompt).trace.logits(), atol=1e-4)
     assert room.bench.traces.positions_computed == 800
+
+
+def test_those_who_want_the_same_are_served_in_order_and_told_their_place():
+    scheduler, served, places, may_end = Scheduler(), [], {}, []
+
+    def work(task):
+        told = places.setdefault(task.visitor, [])
+        with progress.listening(lambda doing, _: told.append(doing)), task.exclusively("it"):
+            served.append(task.visitor)
+            task.wait(lambda: task.visitor in may_end)
+
+    for name in "abc":
+        scheduler.add(name, work)
+    for name in ("", *"abc"):
+        may_end.append(name)
+        while scheduler.step():
+            pass
+    assert (served, scheduler.queues) == (["a", "b", "c"], {})
+    assert [text.split()[6] for text in places["c"]] == ["2", "1"]

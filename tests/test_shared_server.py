@@ -17,7 +17,7 @@ from starlette.routing import Route
 from starlette.testclient import TestClient
 from websockets.sync.client import connect
 
-from tests.driving import Server, get
+from tests.driving import AS_ON_A_MAC, Server, get
 from tokenwalk.cli import network
 from ui.classroom.codes import digest
 from ui.classroom.gate import ROLE_HEADER, Gate
@@ -26,18 +26,15 @@ from ui.host import allowed_hosts, open_files
 from ui.state.invitation import Invitation
 from ui.state.launch import Launch
 
-FROM_256 = (
-    "import resource as r, sys; n = r.RLIMIT_NOFILE; r.setrlimit(n, (256, r.getrlimit(n)[1]));"
-    "from tokenwalk.cli import main; sys.exit(main())"
-)
 on_unix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
 
 
 @pytest.fixture(scope="module")
 def shared(tiny):
     """Behind a proxy, and with a Mac's limit of open files."""
-    command = (sys.executable, "-c", FROM_256, "serve", "--no-browser", "--port")
-    with Server("--model", tiny, "--base-path", "/walk", command=command, base="/walk") as server:
+    with Server(
+        "--model", tiny, "--base-path", "/walk", command=AS_ON_A_MAC, base="/walk"
+    ) as server:
         yield server.wait_for_engine()
 
 

@@ -50,6 +50,11 @@ class Version:
 
 def before_and_after(walk: Walk, bits: int) -> tuple[Version, Version]:
     """The run with exact weights, and with all of them at this width. Other edits stay."""
+    with turn().exclusively("comparing widths"):  # each holds a whole copy of the weights
+        return _before_and_after(walk, bits)
+
+
+def _before_and_after(walk: Walk, bits: int) -> tuple[Version, Version]:
     pair = [walk.but(edits=replace(walk.run.edits, weights=x)) for x in ("", FORMAT_OF[bits])]
     text = _fixed_ids(walk)
     nexts = [each.next_logits(each.ids) for each in pair]

@@ -44,7 +44,7 @@ class Stopwatch:
             event.record()
         elif self._device.type != "cpu":
             torch.accelerator.synchronize(self._device)
-        return Mark(time.perf_counter(), turn().away, event)
+        return Mark(time.perf_counter(), turn().suspended_seconds, event)
 
     def laps(self, marks: Sequence[Mark]) -> list[float]:
         """The seconds from each mark to the next."""
@@ -69,7 +69,7 @@ class Stopwatch:
         for done in range(1, REPEATS + 1):
             yield done
             spent = self.laps([start, self.mark()])[0]
-            if turn().has_company or spent * (done + 1) / done > patience:
+            if turn().other_visitors_active or spent * (done + 1) / done > patience:
                 return
 
 
@@ -101,7 +101,9 @@ def measure(
     for _ in range(8):  # the visitor's own browser is probably still drawing the page
         others = _OtherProcesses()
         turn().pause(0.15)
-        if others.share() < DISTURBED or turn().has_company:  # a crowd will not fall quiet
+        if (
+            others.share() < DISTURBED or turn().other_visitors_active
+        ):  # a crowd will not fall quiet
             break
     progress.report("Measuring")
     others = _OtherProcesses()

@@ -58,7 +58,7 @@ def requests(walk: Walk, watch: Stopwatch, length: int) -> Requests:
     start = walk.but(draws=(), max_new_tokens=length)
     if len(start.ids) >= start.window:
         raise InputError("The prompt fills the context window, so there is no request to time.")
-    if not turn().has_company:  # a class cannot wait for everyone's warm-up
+    if not turn().other_visitors_active:  # a class cannot wait for everyone's warm-up
         warm_up(walk)
     generations = tuple(timed_generation(start, watch) for _ in watch.rounds())
     tokenize = watch.repeat(lambda: prompt_ids(walk.tokenizer, walk.run), len(generations))

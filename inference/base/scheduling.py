@@ -14,12 +14,12 @@ T = TypeVar("T")
 
 
 class Turn:
-    away = 0.0  # seconds in which others had the processor; a stopwatch leaves them out
+    suspended_seconds = 0.0  # in which others had the processor; a stopwatch leaves them out
     shares_passes = False
     batch = 1  # texts in the last pass that it took part in
 
     @property
-    def has_company(self) -> bool:
+    def other_visitors_active(self) -> bool:
         """Whether other visitors have asked something in the last few seconds."""
         return False
 
@@ -43,7 +43,7 @@ class Turn:
 
     @contextmanager
     def exclusively(self, what: str) -> Iterator[None]:
-        """Others who want the same wait until this is done."""
+        """Others who want the same wait in a queue, and are told their place."""
         yield
 
     @contextmanager

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import torch
 from greenlet import greenlet
 
-from inference.base import scheduling
+from inference.base import progress, scheduling
 from inference.model.batch import Ids
 from inference.model.trace import Trace, feed_together
 
@@ -61,7 +61,7 @@ class Task(scheduling.Turn):
         return bool(self._greenlet.dead)
 
     @property
-    def has_company(self) -> bool:
+    def other_visitors_active(self) -> bool:
         return len({who for who, when in self._scheduler.arrivals if when > self._since - 3}) > 2
 
     def resume(self) -> None:
@@ -114,13 +114,17 @@ class Task(scheduling.Turn):
 
     @contextmanager
     def exclusively(self, what: str) -> Iterator[None]:
-        taken = self._scheduler.taken
-        self.wait(lambda: what not in taken)
-        taken.add(what)
+        queue = self._scheduler.queues.setdefault(what, [])
+        queue.append(self)
         try:
+            while place := queue.index(self):
+                progress.report(f"Others asked first. You are number {place} in the queue")
+                self.wait(lambda: queue.index(self) != place)
             yield
         finally:
-            taken.remove(what)
+            queue.remove(self)
+            if not queue:
+                del self._scheduler.queues[what]
 
     def _main(self) -> None:
         scheduling.CURRENT.set(self)  # a greenlet has a context of its own
@@ -137,7 +141,7 @@ class Task(scheduling.Turn):
         with torch.inference_mode(False):  # the mode belongs to the thread, which all tasks share
             self._greenlet.parent.switch()
         self._since = time.perf_counter()
-        self.away += self._since - left
+        self.suspended_seconds += self._since - left
 
 
 def _fulfil(result: Future[T], work: Callable[[], T]) -> None:
@@ -151,7 +155,7 @@ class Scheduler:
     def __init__(self, shares_passes: bool = True) -> None:
         self.shares_passes = shares_passes
         self.tasks: list[Task] = []
-        self.taken: set[str] = set()  # see `Turn.exclusively`
+        self.queues: dict[str, list[Task]] = {}  # see `Turn.exclusively`
         self._used: dict[str, float] = {}  # seconds, by visitor
         self.arrivals: deque[tuple[str, float]] = deque(maxlen=32)  # who asked, and when
         self._level = 0.0  # where those who are at work stand
