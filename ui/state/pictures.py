@@ -1,7 +1,6 @@
 """How an uploaded picture gets into a run: from a file, from a link's name, or from a saved run."""
 
 import base64
-import threading
 from dataclasses import replace
 
 from inference import InputError, Run
@@ -12,16 +11,13 @@ from ui.state.options import File
 from ui.state.page_visit import Visit
 from ui.state.uploads import uploaded_bytes
 
-_DECODING = threading.Lock()  # a photo takes hundreds of MB while it is decoded
-
 
 def take_picture(visit: Visit, option: File) -> Picture | None:
     """The file that was just chosen. One that cannot be used leaves the run as it is."""
     if (text := visit.take(option)) is None:
         return None
     try:
-        with _DECODING:
-            picture = read_picture(uploaded_bytes(text))
+        picture = read_picture(uploaded_bytes(text))
     except InputError as error:
         visit.notices.append(str(error))
         return None
