@@ -14,21 +14,21 @@ class Constants:
     # cannot tell it apart from the time per kernel.
     bandwidth: float = 0.9
     arithmetic: float = 0.9
-    low_bit_arithmetic: float = 0.53  # FP8 doubles the peak, but not the work between products
+    low_bit_arithmetic: float = 0.54  # FP8 doubles the peak, but not the work between products
     expert_arithmetic: float = 0.16  # each expert multiplies only a few of the tokens
     link: float = 0.6
     # Seconds.
     kernel: float = 6.0e-6  # launching one and waiting for its end; an all-reduce is one more
-    user: float = 24e-6  # scheduling one sequence, and sampling its token
+    user: float = 22e-6  # scheduling one sequence, and sampling its token
     # The first token only.
-    request: float = 0.03  # receiving and tokenizing it
-    prompts_ahead: float = 0.7  # in the queue, for each doubling of the users
+    request: float = 0.05  # receiving and tokenizing it
+    prompts_ahead: float = 0.6  # in the queue, for each doubling of the users
     steps_waited: float = 8.0  # decode steps, before a new request is let in
 
 
 FITTED = Constants()
 # Measured ÷ expected lay in these ranges for eight in ten, each model being left out of its fit.
-TOKEN_RANGE, FIRST_TOKEN_RANGE = (0.76, 1.2), (0.6, 2.5)
+TOKEN_RANGE, FIRST_TOKEN_RANGE = (0.8, 1.27), (0.44, 4.8)
 N_MEASUREMENTS = 1048
 CREDIT = "NVIDIA's aiconfigurator (Apache-2.0)"
 MEASURED_GPUS = ("H100 SXM", "H200")
