@@ -20,7 +20,7 @@ def test_the_main_journey(app):
     app.open().type_prompt(BARKING)
     assert app.chips == ["The", "·dog", "·that", "·we", "·met", "·today", "·was", "·barking"]
     assert pick_device().type.upper() in app.text(".screen > header")
-    assert app.click("Next →", "link").text("h1") == PAGES["tokens"].question
+    assert app.click("Tokens →", "link").text("h1") == PAGES["tokens"].question
     assert (app.press("ArrowRight").text("h1"), len(app.chips)) == (PAGES["embeddings"].question, 8)
 
     app.click("Learn", "link").click("One token", "link").click("Attention", "link").click("·was")

@@ -120,7 +120,7 @@ def test_on_a_phone_a_lesson_shows_its_card_and_the_part_that_it_explains(browse
         lit = tab.page.locator(f"[data-part~={card.get_attribute('data-target')}]:visible").first
         part, words = lit.bounding_box(), card.bounding_box()
         assert 0 <= part["y"] <= words["y"] - min(part["height"], 250)
-        assert words["y"] + words["height"] <= tab.page.locator("footer").bounding_box()["y"]
+        assert words["y"] + words["height"] <= size[1]
         tab.press("PageDown")
 
     choices = tab.page.locator(".lesson .choice")

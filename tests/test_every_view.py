@@ -15,6 +15,7 @@ from tests.test_lesson_files import LESSONS
 pytestmark = pytest.mark.slow
 
 LONG = f"{BARKING}, and unquestionably 猫 heard it. " * 4
+WITH_A_PROMPT = [path for path, page in PAGES.items() if page.uses_run]
 SLOW_FOLDS = {("experiments", "sweep"), ("timing", "numbers"), ("cache", "rounding")}
 DEVICES = {
     "laptop": {"size": (1280, 720)},
@@ -66,7 +67,8 @@ def test_a_page_opens_legible_accessible_and_in_view(tabs, device, path):
     tab, paths = visit(tabs(device), path, open=folds_of(path)), [*PAGES, ""]
     following = tab.page.locator("footer .next a").get_attribute("href").partition("?")[0]
     assert following == f"{tab.url}/{paths[paths.index(path) + 1]}"
-    assert (tab.text("h1"), tab.messages, len(tab.chips)) == (PAGES[path].question, [], 5)
+    assert (tab.text("h1"), tab.messages) == (PAGES[path].question, [])
+    assert len(tab.chips) == (5 if PAGES[path].uses_run else 0)
     assert drawing_faults(tab) + scrolling_needed(tab) + violations(tab) + tab.errors == []
 
 
@@ -77,13 +79,13 @@ def test_generated_tokens_and_a_lesson_are_accessible(tabs, device):
     assert violations(tab.go("", lesson="tour", lesson_step="0")) + tab.errors == []
 
 
-@on(DEVICES, laptop=["", "qkv", "rope", "attention", "residual", "generate", "cache"])
+@on(DEVICES, WITH_A_PROMPT, laptop=["", "qkv", "rope", "attention", "residual", "generate", "cache"])
 def test_a_long_prompt_stays_legible(tabs, device, path):
     tab = visit(tabs(device), path, LONG)
     assert drawing_faults(tab) + tab.messages + tab.errors == []
 
 
-@on(["laptop"], laptop=["attention"])
+@on(["laptop"], WITH_A_PROMPT, laptop=["attention"])
 def test_a_short_prompt_of_ones_own_needs_no_scrolling(tabs, device, path):
     tab = visit(tabs(device), path, BARKING)
     assert (tab.messages, len(tab.chips)) == ([], 8)

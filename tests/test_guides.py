@@ -23,7 +23,9 @@ def classes(node):
 
 
 def press(screen, kind):
-    own = [n for n in screen.all("guide-card")[0].descendants() if kind in classes(n)]
+    """The card's button of this class, or with this key."""
+    nodes = screen.all("guide-card")[0].descendants()
+    own = [n for n in nodes if kind in (*classes(n), n.attributes.get("data-keys"))]
     buttons = [n.attributes for n in own if "data-go" in n.attributes]
     return screen.go(Go(**json.loads(buttons[0]["data-go"]))) if buttons else None
 
@@ -53,7 +55,7 @@ def walk_through(screens, path, do_tasks, **run):
         if do_tasks and (after := press(screen, "task")) and after.path == path:
             check_card(screen := after)
             assert screen.all("then"), (path, count, "the card does not say what happened")
-        if not (following := press(screen, "onward")):
+        if not (following := press(screen, "PageDown")):
             break
         screen = following
     assert count >= 3, path

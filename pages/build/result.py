@@ -79,7 +79,7 @@ def _texts(name: str, texts: Texts, whose: str) -> Node:
     return w.stack(
         w.heading(f"SmolLM2 continues “{texts.prompt}”" if texts.prompt else "The text", how),
         el(
-            "dl.written",
+            "dl.engine-texts",
             line(f"With {whose} code", texts.got, texts.problem, "astray"),
             line("With right code", texts.expected),
         ),

@@ -28,7 +28,7 @@ def test_it_opens_on_a_labelled_mistake_beside_the_models_own_tensor(screens, be
     close(difference, got - right, 1e-5)
     assert not difference[0].any()  # as the guide says
     assert difference[1:].any(axis=1).all()
-    wrong_text, right_text = (line.children[1].text for line in screen.all("written")[0].children)
+    wrong_text, right_text = (line.children[1].text for line in screen.all("engine-texts")[0].children)
     assert wrong_text != right_text == walk.generate(12, temperature=0).text
 
 
@@ -99,5 +99,5 @@ def test_the_page_follows_the_file_that_was_named(bench, tab, tmp_path):
         body = "return np.exp(x) / np.exp(x).sum(-1, keepdims=True)"
         file.write_text(file.read_text().replace("    raise NotImplementedError", f"    {body}", 1))
         until(lambda: "maximum is not subtracted" in tab.text(".finding"))
-        assert "young woman" in tab.text(".written")
+        assert "young woman" in tab.text(".engine-texts")
     assert not server.survivors

@@ -5,6 +5,7 @@ const MARGIN = 14 // pixels around the part that a card explains
 const edges = (item) => item.getBoundingClientRect()
 let shownPage = null
 let shownStep = ""
+let firstCard = "" // of this page, for as long as the visitor has not moved on from it
 /** @type {Set<string>} */
 let shownMessages = new Set()
 
@@ -38,10 +39,13 @@ export function showCardTarget(root) {
   const { view = "", step: stage = "" } = state.params
   const isDone = Boolean(card.querySelector(".then"))
   const isDrawn = Boolean(target && root.querySelector(".picture .main-svg")) // either may be late
-  const step = [shownPage, counter, view, stage, isDone, Boolean(target), isDrawn].join()
+  const shownCard = [shownPage, counter, view, stage, isDone].join()
+  const step = [shownCard, Boolean(target), isDrawn].join()
   if (step === shownStep) return
+  if (!shownStep.startsWith(`${shownPage},`)) firstCard = shownCard
+  else if (shownCard !== firstCard) firstCard = ""
   // A visitor who has just come to a page should see its title too, where there is room.
-  const keepsTitle = target && card.matches(".guide-card") && !shownStep.startsWith(`${shownPage},`)
+  const keepsTitle = firstCard && card.matches(".guide-card")
   shownStep = step
   const screen = root.firstElementChild
   const roomAbove = (item) => edges(item).top - edges(screen).top - MARGIN
