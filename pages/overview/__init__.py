@@ -26,7 +26,10 @@ LAST_SHOWN = 6  # generated tokens, on a guide's card
 
 
 def show(visit: Visit) -> Slide:
-    slide, way_in = show_view(visit), course.way_in(visit)
+    slide = show_view(visit)
+    if visit.options.get("lesson"):  # the visitor is in one already
+        return slide
+    way_in = course.way_in(visit)
     without_guide = el("span.without-guide", way_in.children[0])
     return replace(slide, way_in=way_in, tries=[without_guide, *slide.tries])
 
