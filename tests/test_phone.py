@@ -38,8 +38,8 @@ def faults(tab):
 @pytest.mark.parametrize("path", mostly_large(PAGES, "embeddings", "logits"))
 def test_each_card_is_on_screen_with_its_lit_part(phone, path):
     found = faults(phone.go(path))
-    while phone.text(".guide-card .onward") == "Next ›":
-        found += faults(phone.click("Next ›"))
+    while (label := phone.text(".guide-card [data-keys=PageDown]")) != "Next page ›":
+        found += faults(phone.click(label))
     assert found == []
 
 

@@ -28,7 +28,9 @@ def test_it_opens_on_a_labelled_mistake_beside_the_models_own_tensor(screens, be
     close(difference, got - right, 1e-5)
     assert not difference[0].any()  # as the guide says
     assert difference[1:].any(axis=1).all()
-    wrong_text, right_text = (line.children[1].text for line in screen.all("engine-texts")[0].children)
+    wrong_text, right_text = (
+        line.children[1].text for line in screen.all("engine-texts")[0].children
+    )
     assert wrong_text != right_text == walk.generate(12, temperature=0).text
 
 

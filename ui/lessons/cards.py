@@ -4,7 +4,7 @@ from ui.components import widgets as w
 from ui.components.placeholders import part
 from ui.lessons.answers import SKIPPED, Answer
 from ui.lessons.marking import LONGEST_WRITTEN, mark
-from ui.lessons.moves import LEAVE, start, to_step
+from ui.lessons.moves import LEAVE, start, task_of, to_step
 from ui.lessons.sheets import Sheet
 from ui.lessons.writing import Writer
 from ui.state.common_options import PRESENT
@@ -42,7 +42,7 @@ def question(visit: Visit, sheet: Sheet, view: Params) -> Node:
 def explanation(visit: Visit, sheet: Sheet, view: Params) -> Node:
     step, write = sheet.lesson.steps[sheet.step], Writer(visit, sheet, view)
     answer = sheet.answers.get(sheet.step) if step.question else None
-    action = Go({name: value or None for name, value in step.action.items()})
+    action = task_of(step)
     has_task = bool(step.task) and not _is_done(visit, action)
 
     def words(_: Visit) -> Node:

@@ -13,13 +13,13 @@ from pathlib import Path
 from inference import InputError
 from inference.decoding.sampler import random_numbers
 from ui.components.notices import demo_banner
-from ui.lessons.moves import start
+from ui.lessons.moves import start, task_of
 from ui.publish.answers import lesson_list
 from ui.publish.camera import Camera, TooSlowError, View, after, recorded_part
 from ui.publish.controls import live_sliders, moves
 from ui.publish.private_paths import PrivatePaths
 from ui.state.link import FOCUS, RUN_KEYS, Params
-from viz.markup import go
+from viz.markup import Go, go
 from viz.wire import to_json
 
 MOST_FILES, MOST_BYTES = 14_000, 280 * 10**6  # GitHub Pages takes 15,000 files of 300 MB with ease
@@ -67,10 +67,13 @@ class Recording:
         for name in names:
             lesson, view = self._camera.site.library.lessons[name], self._first["lessons"]
             self._tell(f"Recording the lesson “{lesson.title}”")
-            steps = [start(name, lesson, at) for at in range(len(lesson.steps) + 1)]
-            for at, action in enumerate([go(lesson=name), *steps]):
-                view = self._add(*after(view, action), 1.5, time.monotonic() + NEEDED_PATIENCE)
-                self._warn(f"{lesson.title}, step {at}", view)
+            view = self._click(view, go(lesson=name), lesson.title)
+            for at, step in enumerate(lesson.steps):
+                what = f"{lesson.title}, step {at + 1}"
+                view = self._click(view, start(name, lesson, at), what)
+                if step.task:
+                    self._click(view, task_of(step), what)
+            self._click(view, start(name, lesson, len(lesson.steps)), lesson.title)
 
     def explore(self, deadline: float) -> None:
         """The pages take turns, so that each gets its share of the time and of the size."""
@@ -129,6 +132,11 @@ class Recording:
                 self._keep(view, wanted.params, wanted.cost, deadline)
         except TooSlowError:
             pass  # the site says that this view needs the model
+
+    def _click(self, view: View, action: Go, what: str) -> View:
+        reached = self._add(*after(view, action), 1.5, time.monotonic() + NEEDED_PATIENCE)
+        self._warn(what, reached)
+        return reached
 
     def _add(self, path: str, asked: Params, cost: float, deadline: float) -> View:
         try:
