@@ -86,7 +86,7 @@ def check_card(screen, step):
     assert (screen.path, screen.messages) == (step.path, []), where
     assert not re.search(r"[{}]|\]\(|\*\*|\bNone\b(?! of)", words(screen).text), where
     terms = [n for n in words(screen).descendants() if "data-term" in n.attributes]
-    is_open = "no-definitions" in words(screen).attributes["class"]  # they could answer a question
+    is_open = bool(screen.all("no-definitions"))  # they could answer the question
     assert all(("aria-description" in n.attributes) != is_open for n in terms), where
     assert not step.target or screen.has_part(step.target), where
 

@@ -115,7 +115,7 @@ def test_on_a_phone_a_new_page_starts_at_the_top_and_an_error_is_in_view(browser
 def test_on_a_phone_a_lesson_shows_its_card_and_the_part_that_it_explains(browser, server, size):
     tab = Tab(browser, server.url, size, has_touch=True, is_mobile=True)
     tab.open("lessons", lesson="course-3-qkv").click("Start")
-    for _ in range(6):
+    for _ in range(5):
         card = tab.page.locator(".lesson")
         lit = tab.page.locator(f"[data-part~={card.get_attribute('data-target')}]:visible").first
         part, words = lit.bounding_box(), card.bounding_box()

@@ -20,7 +20,7 @@ export function dataOf(picture) {
 }
 
 export function summaryOf(chart) {
-  if (chart.live) return chart.closest("main").querySelector("p.live").textContent
+  if (chart.live) return chart.closest("main").querySelector(".finding").textContent
   const points = pointsOf(chart.plot)
   const sized = points.filter((point) => Number.isFinite(point.size))
   const end = `${points.length.toLocaleString("en")} values in all; Table lists them.`
