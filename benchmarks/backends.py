@@ -44,6 +44,8 @@ def matrices():
         with patch("inference.backends.packed_matrices._works", return_value=False):
             without = fast_model.packed(*fast_model.take_apart(readable(fast)))
         compare(f"Packed matrices: a decode step of {name}", decoding(fast), decoding(without))
+        passes = (partial(a_trace, x, tuple(range(TEXTS)), {}) for x in (fast, without))
+        compare(f"Packed matrices: a pass over {TEXTS} tokens", *passes)
         compare(
             f"All fast parts: a decode step of {name}", decoding(fast), decoding(readable(fast))
         )

@@ -21,6 +21,7 @@ from benchmarks.load import CODE, Visitor, connected
 from pages import PAGES as ALL_PAGES
 from tests.driving import AS_ON_A_MAC, Server
 from tests.rooms import cookies_from
+from ui.host.open_files import raise_limit
 from ui.state.texts.lesson_files import load_lessons
 
 TEACHER = "LOAD-TEACHER"
@@ -64,7 +65,8 @@ class Student:
         )
         response = await reader.read()
         writer.close()
-        return response.partition(b"\r\n\r\n")[2]
+        head, _, content = response.partition(b"\r\n\r\n")
+        return gzip.decompress(content) if b"content-encoding: gzip" in head else content
 
     async def vote(self, asked):
         await self.hears(lambda news: news.get("vote"))
@@ -113,7 +115,7 @@ async def lecture(server, count, in_lesson):
                     leading, *(x.follow(page, start) for x in students)
                 )
                 moves += [seconds for seconds, _ in found]
-                assert not found[0][1] or json.loads(gzip.decompress(found[0][1]))["page"] == page
+                assert not found[0][1] or json.loads(found[0][1])["page"] == page
                 await asyncio.sleep(2)
             start, asking = time.perf_counter(), teacher.ask("ask", question="Is this clear?")
             _, *votes = await asyncio.gather(asking, *(x.vote(start) for x in students))
@@ -130,6 +132,7 @@ def main():
     parser.add_argument("--lesson", action="store_true", help="lead through the tour")
     arguments = parser.parse_args()
     print(machine(arguments.device))
+    raise_limit()  # for the students. The server starts from 256
     codes = ("--join-code", CODE, "--teacher-code", TEACHER)
     with Server(
         "--device", arguments.device, "--host", "127.0.0.1", *codes, command=AS_ON_A_MAC

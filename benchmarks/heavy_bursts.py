@@ -41,8 +41,9 @@ def pictures(count):
 async def burst(server, page, links):
     async def press(visitor, link, delay):
         await asyncio.sleep(delay)
-        visitor.page, visitor.params = page, link
+        visitor.params = link
         was_told = any([b"in the queue" in text async for text in visitor.screens()])
+        assert ("picture_file" in link) == ("pictures" in visitor.params), "the photo was not used"
         return time.perf_counter() - start, was_told
 
     async with AsyncExitStack() as stack:
@@ -50,6 +51,9 @@ async def burst(server, page, links):
         typist, *visitors = (Visitor(socket, random.Random(0)) for socket in sockets)
         typist.page, meanwhile = "logits", []
         await typist.act("prompt")
+        for visitor in visitors:
+            visitor.page = page
+            await visitor.complete()
         start, gap = time.perf_counter(), SPREAD / len(links)
         presses = (press(x, links[i], i * gap) for i, x in enumerate(visitors))
         work = asyncio.ensure_future(asyncio.gather(*presses))

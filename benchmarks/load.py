@@ -15,6 +15,7 @@ from collections import defaultdict
 from urllib.parse import urlencode
 
 import numpy as np
+from streamlit.components.v2.bidi_component.main import _make_trigger_id
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
@@ -24,6 +25,7 @@ from benchmarks.common import CpuShares, machine, parser_with_device
 from pages import PAGES
 from tests.driving import AS_ON_A_MAC, Server
 
+LONGEST_ADDRESS = 8000
 CODE = "LOAD-TEST"
 GIVE_UP = 60  # seconds
 ACTIONS = {"page": 40, "prompt": 20, "focus": 15, "next token": 10, "sampler": 10, "10 tokens": 5}
@@ -37,6 +39,7 @@ class Visitor:
     def __init__(self, socket, chance):
         self.socket, self.chance = socket, chance
         self.page, self.params, self.shared = "", {}, ()
+        self.component = self.page_hash = ""  # as Streamlit names what is on screen
 
     async def act(self, kind):
         """The seconds until the result shows."""
@@ -81,12 +84,22 @@ class Visitor:
 
     async def ask(self):
         request, message, data = BackMsg(), ForwardMsg(), None
-        request.rerun_script.query_string = urlencode(self.params)
+        if len(query := urlencode(self.params)) < LONGEST_ADDRESS:
+            request.rerun_script.query_string = query
+        else:  # such as a picture, which a browser posts through the component on its screen
+            post = request.rerun_script.widget_states.widgets.add()
+            request.rerun_script.page_script_hash = self.page_hash
+            post.id = _make_trigger_id(self.component, "events")
+            post.json_trigger_value = json.dumps(
+                {"event": "post", "value": {"params": self.params}}
+            )
         request.rerun_script.page_name = self.page
         await self.socket.send(request.SerializeToString())
         while message.WhichOneof("type") != "script_finished":
             message.ParseFromString(await self.socket.recv())
-            data = message.delta.new_element.bidi_component.bytes or data
+            self.page_hash = message.navigation.page_script_hash or self.page_hash
+            if (component := message.delta.new_element.bidi_component).bytes:
+                data, self.component = component.bytes, component.id
         if data is None or (reply := json.loads(data))["page"] != self.page:
             raise ValueError("the page did not come")
         return reply, data

@@ -20,8 +20,8 @@ TARGET, TOKENS = 3.0, 32
 # Every word is one token, which is the most work for the words view. A new first word leaves
 # nothing to reuse.
 TEXT = (
-    " week my sister flew across the ocean to visit an old friend from school, and on the long way"
-    " home she read that the largest city in Australia is"
+    " week my sister flew across the ocean to see a very old friend from school, and on the long"
+    " way home she read that the largest city in Australia is"
 )
 FIRST_WORDS = (
     "Last This That One Each Every Next Some Another Any The A Which What Her His Our Their My Your"
