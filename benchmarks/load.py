@@ -25,7 +25,7 @@ from benchmarks.common import CpuShares, machine, parser_with_device
 from pages import PAGES
 from tests.driving import AS_ON_A_MAC, Server
 
-LONGEST_ADDRESS = 8000
+LONGEST_QUERY = 2**19  # characters; Streamlit drops a longer one
 CODE = "LOAD-TEST"
 GIVE_UP = 60  # seconds
 ACTIONS = {"page": 40, "prompt": 20, "focus": 15, "next token": 10, "sampler": 10, "10 tokens": 5}
@@ -84,7 +84,7 @@ class Visitor:
 
     async def ask(self):
         request, message, data = BackMsg(), ForwardMsg(), None
-        if len(query := urlencode(self.params)) < LONGEST_ADDRESS:
+        if len(query := urlencode(self.params)) <= LONGEST_QUERY:
             request.rerun_script.query_string = query
         else:  # such as a picture, which a browser posts through the component on its screen
             post = request.rerun_script.widget_states.widgets.add()

@@ -203,3 +203,13 @@ def test_those_who_want_the_same_are_served_in_order_and_told_their_place():
             pass
     assert (served, scheduler.queues) == (["a", "b", "c"], {})
     assert [text.split()[6] for text in places["c"]] == ["2", "1"]
+
+
+def test_a_crowd_that_still_waits_counts_however_long_ago_it_came():
+    scheduler, seen = Scheduler(), []
+    for visitor in "abc":
+        scheduler.add(visitor, lambda task: seen.append(task.other_visitors_active))
+    scheduler.arrivals.clear()
+    while scheduler.step():
+        pass
+    assert seen == [True, False, False]

@@ -20,7 +20,7 @@ class Turn:
 
     @property
     def other_visitors_active(self) -> bool:
-        """Whether other visitors have asked something in the last few seconds."""
+        """Whether other visitors are waiting, or have asked something in the last few seconds."""
         return False
 
     def give_way(self) -> None:

@@ -62,7 +62,8 @@ class Task(scheduling.Turn):
 
     @property
     def other_visitors_active(self) -> bool:
-        return len({who for who, when in self._scheduler.arrivals if when > self._since - 3}) > 2
+        recent = {who for who, when in self._scheduler.arrivals if when > self._since - 3}
+        return len(recent | {task.visitor for task in self._scheduler.tasks}) > 2
 
     def resume(self) -> None:
         self._greenlet.switch()

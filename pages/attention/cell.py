@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from inference.analyses.attention import Head, head, without_sink
 from inference.base.arrays import Array
 from pages.attention.options import HIDE_SINK, KEY, STEP
 from ui.components.worked_examples import Operand, printed_products
+from ui.state.own_property import own_property
 from ui.state.page_visit import Visit
 from viz.arithmetic import Printed, constant, printed
 
@@ -49,13 +49,13 @@ class Cell:
     def divisor(self) -> Printed:
         return constant(1 / self.head.scale)
 
-    @cached_property
+    @own_property
     def mixed(self) -> Array:
         """The head's output, before any gate or edit."""
         mixed: Array = self.weights.astype(np.float64) @ self.head.values
         return mixed
 
-    @cached_property
+    @own_property
     def dimension(self) -> int:
         """The dimension of the output that is worked out: its largest."""
         return int(np.abs(self.mixed).argmax())

@@ -1,7 +1,6 @@
 """What the views explain: the visitor's text or an example, and the answer that was expected."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from inference import InputError, Run
 from inference.analyses.causes import Standing
@@ -12,6 +11,7 @@ from ui.components import widgets as w
 from ui.components.worked_examples import example_visit, has_default_text
 from ui.state import actions
 from ui.state.common_options import TOKEN
+from ui.state.own_property import own_property
 from ui.state.page_visit import Facts, Visit
 from viz.markup import Child, Go, Node, go
 from viz.numbers import percent
@@ -31,7 +31,7 @@ class Case:
     def expected(self) -> str:
         return self.mistake.right if self.mistake else self.own.read(EXPECT)
 
-    @cached_property
+    @own_property
     def found(self) -> Answers:
         try:
             return self.visit.ask(answers, self.visit.position, self.expected)

@@ -4,7 +4,6 @@ import base64
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
 
 from inference import InputError, Run, Walk
@@ -20,6 +19,7 @@ from ui.state.demonstration import own_params
 from ui.state.invitation import Invitation
 from ui.state.link import TYPED_OVER, Params, typed_over, write_link
 from ui.state.options import Choice, File, Option
+from ui.state.own_property import own_property
 from ui.state.presets import FIRST_LOOK
 from ui.state.texts.guides import Guides
 from ui.state.texts.library import Library
@@ -96,7 +96,7 @@ class Visit:
         link = write_link(self.run) | self.options
         return all(link.get(name) == value for name, value in action.params.items())
 
-    @cached_property
+    @own_property
     def outline(self) -> Outline:
         return self.ask(outline)
 
@@ -111,7 +111,7 @@ class Visit:
     def labels(self, positions: Sequence[int]) -> list[str]:
         return [self.tokens[at].label for at in positions]
 
-    @cached_property
+    @own_property
     def position(self) -> int:
         return self.read(TOKEN.below(len(self.tokens), len(self.tokens) - 1))
 
@@ -119,12 +119,12 @@ class Visit:
     def token(self) -> Token:
         return self.tokens[self.position]
 
-    @cached_property
+    @own_property
     def layer(self) -> int:
         first, _ = FIRST_LOOK.get(self.run.model, (self.info.cached_layers[0], 0))
         return self.read(LAYER.below(self.info.n_layers, first))
 
-    @cached_property
+    @own_property
     def head(self) -> int:
         """Layers may differ in their heads, and a change of layer should not be an error."""
         most = max(layer.n_heads for layer in self.info.layers)
