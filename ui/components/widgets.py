@@ -77,7 +77,8 @@ def spotlight(name: str, within: str, dims: bool = False) -> Node | None:
         return None
     lit = f'[data-part~="{name}"]'
     # Beside the part and beside all that holds it. In a drawing, a wide outline veils the rest.
-    holders = f":is(.picture, .picture *):not(svg, svg *, {lit}, {lit} *):has({lit})"
+    # A chart's parts are frames that lie over it, so the chart stays as it is.
+    holders = f":is(.picture, .picture *):not(figure, svg, svg *, {lit}, {lit} *):has({lit})"
     rest = f"{within} {holders} > :not({lit}, :has({lit}), :hover, :focus-within)"
     veil = "outline:1500px solid var(--veil);stroke:var(--generated);stroke-width:2.5px;rx:8px"
     dimmed = f"{rest}{{filter:var(--dimmed)}}{within} rect{lit}{{{veil}}}" * dims
