@@ -8,6 +8,7 @@ import pytest
 from tests.support import GPT2, SMOL
 from tests.test_lesson_files import LESSONS
 from ui.lessons import player
+from ui.lessons.moves import LEAVE
 from ui.state.texts.library import Library
 from viz.markup import Go
 
@@ -179,3 +180,9 @@ def test_every_step_of_a_class_has_notes():
     classes = [lesson for name, lesson in LESSONS.items() if name.startswith("class-")]
     assert len(classes) == 3
     assert all(step.notes for lesson in classes for step in lesson.steps)
+
+
+@pytest.mark.slow
+def test_the_front_page_leads_back_into_a_course_that_was_left(screens):
+    left = screens("").click("Start the course").go(LEAVE)
+    assert screens("", left.personal, **left.params).all("way-in")

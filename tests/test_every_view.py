@@ -79,9 +79,7 @@ def test_generated_tokens_and_a_lesson_are_accessible(tabs, device):
     assert violations(tab.go("", lesson="tour", lesson_step="0")) + tab.errors == []
 
 
-@on(
-    DEVICES, WITH_A_PROMPT, laptop=["", "qkv", "rope", "attention", "residual", "generate", "cache"]
-)
+@on(DEVICES, laptop=["", "qkv", "rope", "attention", "residual", "generate", "cache"])
 def test_a_long_prompt_stays_legible(tabs, device, path):
     tab = visit(tabs(device), path, LONG)
     assert drawing_faults(tab) + tab.messages + tab.errors == []

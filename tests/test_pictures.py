@@ -244,10 +244,11 @@ def test_a_bad_picture_is_refused_with_its_cause(make, cause):
 
 def test_every_page_works_on_a_run_with_a_picture(screens, seeing):
     run = {"model": seeing, "messages": ASKING, "pictures": "house~5", "ids": "7.9", "token": 20}
-    for path in PAGES.keys() - OWN_DATA - {"timing", "serving"}:
+    for path in PAGES.keys() - OWN_DATA - {"timing"}:
         screen, *_ = open_everything(screens, path, **run)
-        assert len(screen.all("bar")[0].children[0].children) > 50
-        assert screen.all("square")[0].children[0].tag == "img"
+        if PAGES[path].uses_run:
+            assert len(screen.all("bar")[0].children[0].children) > 50
+            assert screen.all("square")[0].children[0].tag == "img"
     for view in ("picture", "look", "cover", "cost"):
         screen = screens("multimodal", view=view, zero_heads="1.1", **run)
         assert (screen.messages, "Recorded" in screen.all("picture")[0].text) == ([], False)

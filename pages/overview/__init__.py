@@ -16,6 +16,7 @@ from ui.components import widgets as w
 from ui.components.code_listing import code_fold
 from ui.components.tables import table
 from ui.state import actions, presets
+from ui.state.common_options import LESSON_STEP
 from ui.state.page_visit import Fold, Page, Slide, View, Visit, show_view
 from viz.charts import candidate_bars
 from viz.markup import Child, Node, el, go
@@ -27,7 +28,7 @@ LAST_SHOWN = 6  # generated tokens, on a guide's card
 
 def show(visit: Visit) -> Slide:
     slide = show_view(visit)
-    if visit.options.get("lesson"):  # the visitor is in one already
+    if visit.has(LESSON_STEP):  # the visitor is in a lesson already
         return slide
     way_in = course.way_in(visit)
     without_guide = el("span.without-guide", way_in.children[0])
